@@ -1,0 +1,1 @@
+"""Runs as frozen values: what is trained, and never how."""

@@ -1,0 +1,137 @@
+"""A run, its checkpoints, and the start through which one run descends from others."""
+
+from __future__ import annotations
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from ptbench.describe.keys import PROTOCOL, derive_seed, digest
+from ptbench.describe.schedules import Schedule
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+OptimizerName = Literal["sgd", "momentum", "nesterov", "adam"]
+Precision = Literal["float32", "bfloat16"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSet:
+    """Training data by its content, so that neither its name nor its folder enters a key."""
+
+    fingerprint: str
+    images: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    name: str
+    image_shape: tuple[int, int, int]  # height, width, channels
+    classes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """Everything that decides a network's weights. Equal runs are trained once."""
+
+    data: TrainingSet
+    model: Model
+    optimizer: OptimizerName
+    lr: float
+    weight_decay: float
+    schedule: Schedule
+    epochs: int
+    batch_size: int
+    augment: bool
+    precision: Precision
+    seed: int
+    member: int = 0
+    start: Start | None = None
+
+    def replace(self, **changes: Any) -> Run:
+        return dataclasses.replace(self, **changes)
+
+    def at(self, epoch: int) -> Checkpoint:
+        """The network after this many epochs."""
+        if not 1 <= epoch <= self.epochs:
+            raise ValueError(f"there is no epoch {epoch} in this run; allowed: 1 to {self.epochs}")
+        return Checkpoint(self, epoch)
+
+    def end(self) -> Checkpoint:
+        return self.at(self.epochs)
+
+    @cached_property
+    def key(self) -> str:
+        return digest([PROTOCOL, self])
+
+    @property
+    def parents(self) -> tuple[Checkpoint, ...]:
+        return self.start.parents if self.start else ()
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """An epoch drops its last partial batch, so that every step has one shape."""
+        return self.data.images // self.batch_size
+
+    @property
+    def images_per_epoch(self) -> int:
+        return self.steps_per_epoch * self.batch_size
+
+    @property
+    def inherited_epochs(self) -> int:
+        """How long the first weights had already been trained."""
+        return max((parent.run.inherited_epochs + parent.epoch for parent in self.parents), default=0)
+
+    def rate(self, step: int) -> float:
+        return self.lr * self.schedule.factor(step, self.epochs, self.steps_per_epoch)
+
+    def last_rate(self) -> float:
+        return self.rate(self.epochs * self.steps_per_epoch - 1)
+
+    def seed_for(self, purpose: str, epoch: int = 0) -> int:
+        """Epochs count on from the parent's, so that a child does not replay its parent's batches."""
+        return derive_seed(self.seed, self.member, purpose, self.inherited_epochs + epoch)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    run: Run
+    epoch: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Start(ABC):
+    """Turns parent checkpoints into a run's first weights and masks. Subclass this as a frozen dataclass."""
+
+    parents: tuple[Checkpoint, ...]
+
+    @abstractmethod
+    def prepare(self, model: nn.Module, weights: list[dict[str, Tensor]]) -> dict[str, Tensor]:
+        """Load first weights into `model`, given the parents', and return boolean masks by parameter name.
+
+        Where a mask is False, the trainer holds the weight at zero.
+        """
+
+
+def lineage(checkpoints: Iterable[Checkpoint]) -> dict[Run, int]:
+    """The union of the training that checkpoints descend from: the epochs of each run, parents first."""
+    epochs: dict[Run, int] = {}
+
+    def visit(checkpoint: Checkpoint) -> None:
+        if checkpoint.run not in epochs:
+            for parent in checkpoint.run.parents:
+                visit(parent)
+        epochs[checkpoint.run] = max(epochs.get(checkpoint.run, 0), checkpoint.epoch)
+
+    for checkpoint in checkpoints:
+        visit(checkpoint)
+    return epochs
+
+
+def charged_epochs(checkpoints: Iterable[Checkpoint]) -> int:
+    """What it costs to make these checkpoints from nothing, whatever is stored or shared with other methods."""
+    return sum(lineage(checkpoints).values())

@@ -1,0 +1,1 @@
+"""The method interface, and prune and tune."""

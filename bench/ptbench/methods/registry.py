@@ -1,0 +1,27 @@
+"""Finding a method's class from its `kind`."""
+
+import pkgutil
+
+from ptbench.errors import unknown
+from ptbench.methods.base import Method
+
+ALIASES = {
+    "single": "ptbench_baselines.single:Single",
+    "independent": "ptbench_baselines.independent:Independent",
+    "snapshot": "ptbench_baselines.snapshot:Snapshot",
+    "prune_tune": "ptbench.methods.prune_tune:PruneTune",
+}
+
+
+def resolve(kind: str) -> type[Method]:
+    """Import the class that a short name or `module:Class` stands for, or raise ValueError."""
+    target = ALIASES.get(kind, kind)
+    if ":" not in target:
+        raise ValueError(unknown("method", kind, [*ALIASES, "module:Class"]))
+    try:
+        found = pkgutil.resolve_name(target)
+    except (ImportError, AttributeError, SyntaxError) as error:
+        raise ValueError(f"cannot import '{kind}': {error}") from error
+    if not (isinstance(found, type) and issubclass(found, Method)):
+        raise ValueError(f"'{kind}' is not a subclass of ptbench.Method")
+    return found
