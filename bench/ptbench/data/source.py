@@ -1,0 +1,92 @@
+"""From a data set's name to the images that a suite trains on and scores."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from ptbench.data.arrays import Images, Part, read_npz
+from ptbench.errors import BadInput, unknown
+
+CIFAR = ("cifar10", "cifar100")
+DIGITS_TEST_IMAGES = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    train: Images
+    scored: Images  # test or validation images
+    classes: int
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.train.fingerprint}-{self.scored.fingerprint}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """Enough for any process to load the same images."""
+
+    folder: Path
+    name: str
+    train_size: int | None = None
+    test_size: int | None = None
+    evaluate_on: Literal["test", "validation"] = "test"
+
+    @property
+    def path(self) -> Path:
+        return self.folder / f"{self.name}.npz"
+
+
+@functools.cache
+def load(source: Source) -> Dataset:
+    """Raises ValueError for a name or size that the suite got wrong, and BadInput for a bad file."""
+    train = _read(source, "train")
+    classes = int(train.labels.max()) + 1
+    if source.evaluate_on == "validation":
+        scored, train = train.split(max(len(train) // 10, 1))
+    else:
+        scored = _read(source, "test")
+    if scored.pixels.shape[1:] != train.pixels.shape[1:]:
+        shapes = f"{scored.pixels.shape[1:]} and those of x_train {train.pixels.shape[1:]}"
+        raise BadInput(f"{source.path}: the images of x_test are {shapes}; they must be alike")
+    if scored.labels.max() >= classes:
+        raise BadInput(f"{source.path}: y_test has the label {scored.labels.max()}; allowed: 0 to {classes - 1}")
+    return Dataset(
+        _subset(train, source.train_size, "train_size", source.name),
+        _subset(scored, source.test_size, "test_size", source.name),
+        classes,
+    )
+
+
+def _subset(images: Images, size: int | None, key: str, name: str) -> Images:
+    if size is None:
+        return images
+    if size > len(images):
+        raise ValueError(f"{key}: {size} is more images than {name} has for that; allowed: 1 to {len(images)}")
+    return images.split(size)[0]
+
+
+def _read(source: Source, part: Part) -> Images:
+    if source.path.exists():
+        return read_npz(source.path, part)
+    if source.name == "digits":
+        return _digits(part)
+    if source.name in CIFAR:
+        from ptbench.data.cifar import write_npz  # torchvision is slow to import
+
+        write_npz(source.path)
+        return read_npz(source.path, part)
+    names = sorted({*CIFAR, "digits", *(path.stem for path in source.folder.glob("*.npz"))})
+    raise ValueError(f"datasets: {unknown('data set', source.name, names)}, or any NAME.npz in {source.folder}")
+
+
+def _digits(part: Part) -> Images:
+    from sklearn.datasets import load_digits  # slow to import
+
+    digits = load_digits()
+    pixels = np.rint(digits.images[..., None] * 255 / 16).astype(np.uint8, order="C")
+    test, train = Images(pixels, digits.target.astype(np.int64)).split(DIGITS_TEST_IMAGES)
+    return train if part == "train" else test

@@ -1,0 +1,130 @@
+"""From a suite's entries to rows of members, and to the jobs that train each distinct run once."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ptbench.data.source import Source, load
+from ptbench.describe.run import Checkpoint, Model, Precision, Run, TrainingSet, lineage
+from ptbench.describe.schedules import SCHEDULES
+from ptbench.errors import BadInput
+from ptbench.models.build import measure
+from ptbench.suites.suite import Entry, Suite
+
+PROGRESS_POINTS = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    entry: Entry
+    source: Source
+    members: list[Checkpoint]
+
+
+@dataclass(eq=False, kw_only=True)
+class Job:
+    """All that a plan asks of one run."""
+
+    run: Run
+    source: Source
+    title: str
+    members: set[int] = field(default_factory=set)  # epochs whose logits are wanted
+    branches: set[int] = field(default_factory=set)  # epochs that other runs start from
+    watched: bool = False  # whether some row shows its progress
+    parents: list["Job"] = field(default_factory=list)
+
+    @property
+    def checkpoints(self) -> set[int]:
+        return self.members | self.branches
+
+    @property
+    def epochs(self) -> int:
+        return max(self.checkpoints)
+
+    @property
+    def workload(self) -> tuple[object, ...]:
+        """Equal for jobs whose epochs are the same work."""
+        return self.run.model, self.run.data.images, self.run.batch_size, self.run.precision
+
+    @property
+    def progress_epochs(self) -> range:
+        stride = -(-self.run.epochs // PROGRESS_POINTS)
+        return range(self.run.epochs, 0, -stride) if self.watched else range(0)
+
+
+def epoch_flops(run: Run) -> int:
+    return measure(run.model).train_flops * run.images_per_epoch
+
+
+def make_rows(suite: Suite, entries: Iterable[Entry], data: Path, auto_precision: Precision) -> list[Row]:
+    """Load the data and ask each method for its members. Whatever is wrong with a suite shows by now."""
+    rows = []
+    for entry in entries:
+        source = Source(folder=data, name=entry.dataset, **dict(entry.sample))
+        with _blaming(suite.origin):
+            base = _base_run(entry, source, auto_precision)
+        with _blaming(f"{suite.origin}: methods.{entry.table}"):
+            members = entry.method.checkpoints(base)
+            if not members:
+                raise ValueError("the method returned no members")
+            for run in lineage(members):
+                if run.steps_per_epoch == 0:
+                    raise ValueError(
+                        f"batch_size = {run.batch_size} is more than the training images of {entry.dataset}; "
+                        f"allowed: 1 to {run.data.images}"
+                    )
+                assert run.key  # raises now if a user's part cannot be keyed
+        rows.append(Row(entry=entry, source=source, members=members))
+    return rows
+
+
+@contextmanager
+def _blaming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise BadInput(f"{place}: {error}") from error
+
+
+def _base_run(entry: Entry, source: Source, auto_precision: Precision) -> Run:
+    dataset, train = load(source), entry.train
+    _, height, width, channels = dataset.train.pixels.shape
+    model = Model(name=entry.model, image_shape=(height, width, channels), classes=dataset.classes)
+    try:
+        measure(model)
+    except ValueError as error:
+        raise ValueError(f"models: {model.name} cannot take {source.name} ({height} x {width}): {error}") from error
+    return Run(
+        data=TrainingSet(fingerprint=dataset.train.fingerprint, images=len(dataset.train)),
+        model=model,
+        optimizer=train.optimizer,
+        lr=train.rate,
+        weight_decay=train.weight_decay,
+        schedule=SCHEDULES[train.schedule],
+        epochs=entry.budget,
+        batch_size=train.batch_size,
+        augment=train.augment,
+        precision=auto_precision if train.precision == "auto" else train.precision,
+        seed=entry.seed,
+    )
+
+
+def make_jobs(rows: Iterable[Row]) -> list[Job]:
+    """Parents come before children, and one seed before the next, so that a stopped suite has whole comparisons."""
+    jobs: dict[tuple[Source, str], Job] = {}
+    for row in sorted(rows, key=lambda row: row.entry.seed):
+        runs = lineage(row.members)
+        for number, run in enumerate(runs, 1):
+            if (row.source, run.key) in jobs:
+                continue
+            title = row.entry.title + (f", run {number} of {len(runs)}" if len(runs) > 1 else "")
+            job = jobs[row.source, run.key] = Job(run=run, source=row.source, title=title)
+            for parent in run.parents:
+                job.parents.append(jobs[row.source, parent.run.key])
+                job.parents[-1].branches.add(parent.epoch)
+        for member in row.members:
+            jobs[row.source, member.run.key].members.add(member.epoch)
+        for run in lineage(row.members[:1]):
+            jobs[row.source, run.key].watched = True
+    return list(jobs.values())

@@ -1,0 +1,101 @@
+"""The keys of a suite file, and the message for a wrong one."""
+
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
+
+from ptbench.describe.run import OptimizerName, Precision
+from ptbench.errors import unknown
+from ptbench.methods.base import Settings
+from ptbench.models.names import check_model_name
+
+T = TypeVar("T")
+S = TypeVar("S", bound=Settings)
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+Several = Annotated[
+    list[T],
+    Field(min_length=1),
+    BeforeValidator(as_list),
+    AfterValidator(lambda values: list(dict.fromkeys(values))),
+]
+
+
+class Grid(Settings):
+    """What a method is run on. Top-level keys, which a method's table may override."""
+
+    datasets: Several[str]
+    models: Several[Annotated[str, AfterValidator(check_model_name)]]
+    epochs: Several[PositiveInt]
+    seeds: PositiveInt = 1
+
+
+class Sample(Settings):
+    """Which images are used. Top-level keys, the same for every method."""
+
+    train_size: PositiveInt | None = None
+    test_size: PositiveInt | None = None
+    evaluate_on: Literal["test", "validation"] = "test"
+
+
+class Outline(Settings):
+    """The remaining top-level keys."""
+
+    reference: str | None = None
+    note: str = ""
+    train: dict[str, Any] = Field(default_factory=dict)
+    methods: dict[str, dict[str, Any]] = Field(min_length=1)
+
+
+class Train(Settings):
+    """The `[train]` table, whose keys a method's table may override."""
+
+    optimizer: OptimizerName = "nesterov"
+    lr: PositiveFloat | None = None
+    schedule: Literal["linear_decay", "constant", "cosine", "one_cycle"] = "linear_decay"
+    weight_decay: NonNegativeFloat = 5e-4
+    batch_size: PositiveInt = 128
+    augment: bool = True
+    precision: Literal["auto", Precision] = "auto"
+
+    @property
+    def rate(self) -> float:
+        return self.lr or (0.001 if self.optimizer == "adam" else 0.1)
+
+
+def check_keys(table: Iterable[str], allowed: list[str], prefix: str) -> None:
+    for key in table:
+        if key not in allowed:
+            raise ValueError(f"{prefix}{key}: {unknown('key', key, allowed)}")
+
+
+def validate(schema: type[S], table: dict[str, Any], place: Callable[[str], str] = str) -> S:
+    """Check the keys of `table` that are the schema's. `place` gives the dotted path at which a key was written."""
+    try:
+        return schema.model_validate({key: table[key] for key in schema.model_fields if key in table})
+    except ValidationError as failure:
+        errors = failure.errors()
+        first = errors[0]
+        key = str(first["loc"][0]) if first["loc"] else ""
+        if first["type"] == "missing":
+            problem = "this key is required"
+        elif first["type"] == "value_error":
+            problem = str(first["ctx"]["error"])
+        else:
+            # A key that takes several types fails once for each.
+            rules = dict.fromkeys(error["msg"] for error in errors if error["loc"][:1] == first["loc"][:1])
+            problem = f"{first['input']!r} is not allowed; it {' or '.join(r.removeprefix('Input ') for r in rules)}"
+        raise ValueError(f"{place(key)}: {problem}") from failure

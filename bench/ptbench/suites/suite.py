@@ -1,0 +1,168 @@
+"""A checked suite: one entry for each row of its results."""
+
+import itertools
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ptbench.describe.keys import PROTOCOL, digest
+from ptbench.errors import BadInput, unknown
+from ptbench.methods.base import Method
+from ptbench.methods.registry import resolve
+from ptbench.suites import files
+from ptbench.suites.schema import Grid, Outline, Sample, Train, as_list, check_keys, validate
+
+RESERVED_NAMES = ("runs", "recorded")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    table: str  # the NAME of [methods.NAME]
+    label: str  # that name, with the point of a sweep
+    kind: str
+    method: Method
+    train: Train
+    sample: Sample
+    dataset: str
+    model: str
+    budget: int
+    seed: int
+
+    @cached_property
+    def config(self) -> str:
+        """Stands for the settings as written. Unlike a run's key, it is known without the data or the device."""
+        return digest(
+            [PROTOCOL, self.method, self.train, self.sample, self.dataset, self.model, self.budget, self.seed]
+        )
+
+    @property
+    def title(self) -> str:
+        return f"{self.dataset} {self.model} {self.label}, budget {self.budget}, seed {self.seed}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suite:
+    name: str  # of its output folders
+    origin: str  # how messages refer to it
+    reference: str
+    note: str
+    entries: list[Entry]
+
+    def select(self, only: Sequence[str]) -> list[Entry]:
+        """Apply `--only`. Values of one key are alternatives, and different keys must all match."""
+        known = {key: dict.fromkeys(v for e in self.entries for v in values(e)) for key, values in _SLICES.items()}
+        wanted: dict[str, set[str]] = {}
+        for text in only:
+            key, value = files.assignment(text, "--only")
+            if key not in known:
+                raise BadInput(f"--only {text}: {unknown('key', key, known)}")
+            if value not in known[key]:
+                raise BadInput(f"--only {text}: {self.origin}: {unknown(key, value, known[key])}")
+            wanted.setdefault(key, set()).add(value)
+        chosen = [e for e in self.entries if all(wanted[key] & set(_SLICES[key](e)) for key in wanted)]
+        if not chosen:
+            raise BadInput(f"--only: no row of {self.origin} has {' and '.join(only)}")
+        return chosen
+
+
+_SLICES: dict[str, Callable[[Entry], list[str]]] = {
+    "dataset": lambda entry: [entry.dataset],
+    "model": lambda entry: [entry.model],
+    "method": lambda entry: [entry.table, entry.label],
+    "budget": lambda entry: [str(entry.budget)],
+    "seed": lambda entry: [str(entry.seed)],
+}
+
+
+def load_suite(suite: str, overrides: Sequence[str] = (), name: str | None = None) -> Suite:
+    """Read and check a built-in suite or a TOML file."""
+    path = files.locate(suite)
+    table = files.override(files.read(path), overrides)
+    origin = " ".join([suite, *(f"--set {text}" for text in overrides)])
+    if suite not in files.BUILT_IN and str(path.resolve().parent) not in sys.path:
+        sys.path.insert(0, str(path.resolve().parent))  # for kind = "module:Class"
+    try:
+        check_keys(table, [*Grid.model_fields, *Sample.model_fields, *Outline.model_fields, "extends"], "")
+        if "extends" in table:
+            raise ValueError("extends: allowed in a suite file only")
+        outline, sample = validate(Outline, table), validate(Sample, table)
+        check_keys(outline.train, list(Train.model_fields), "train.")
+        entries = [entry for method in outline.methods for entry in _entries(method, table, outline, sample)]
+        labels = dict.fromkeys(entry.label for entry in entries)
+        if outline.reference is not None and outline.reference not in labels:
+            raise ValueError(f"reference: {unknown('method', outline.reference, labels)}")
+        if len({(e.dataset, e.model, e.label, e.budget, e.seed) for e in entries}) < len(entries):
+            raise ValueError("methods: two rows have one label; remove the repeated value of a sweep, or rename one")
+    except ValueError as error:
+        raise BadInput(f"{origin}: {error}") from error
+    return Suite(
+        name=_folder_name(path, overrides, name),
+        origin=origin,
+        reference=outline.reference or ("single" if "single" in labels else ""),
+        note=outline.note,
+        entries=entries,
+    )
+
+
+def _entries(name: str, top: files.Table, outline: Outline, sample: Sample) -> Iterator[Entry]:
+    own = outline.methods[name]
+    kind = str(own.get("kind", name))
+    try:
+        method_class = resolve(kind)
+    except ValueError as error:
+        raise ValueError(f"methods.{name}.kind: {error}") from error
+    check_keys(own, ["kind", *method_class.model_fields, *Train.model_fields, *Grid.model_fields], f"methods.{name}.")
+
+    def place(key: str) -> str:
+        if key not in own and key in outline.train:
+            return f"train.{key}"
+        return key if key not in own and key in Grid.model_fields else f"methods.{name}.{key}".rstrip(".")
+
+    grid = validate(Grid, top | own, place)
+    settings = {key: value for key, value in (outline.train | own).items() if key not in Grid.model_fields}
+    swept = [key for key, value in settings.items() if isinstance(value, list)]
+    for key in swept:
+        if not settings[key]:
+            raise ValueError(f"{place(key)}: the list is empty; allowed: a value, or a list of values to sweep")
+    for values in itertools.product(*map(as_list, settings.values())):
+        point = dict(zip(settings, values, strict=True))
+        method, train = validate(method_class, point, place), validate(Train, point, place)
+        label = f"{name}[{','.join(f'{key}={_text(point[key])}' for key in swept)}]" if swept else name
+        for dataset, model, budget, seed in itertools.product(
+            grid.datasets, grid.models, grid.epochs, range(grid.seeds)
+        ):
+            yield Entry(
+                table=name,
+                label=label,
+                kind=kind,
+                method=method,
+                train=train,
+                sample=sample,
+                dataset=dataset,
+                model=model,
+                budget=budget,
+                seed=seed,
+            )
+
+
+def _text(value: Any) -> str:
+    return json.dumps(value) if isinstance(value, bool) else str(value)
+
+
+def _folder_name(path: Path, overrides: Sequence[str], name: str | None) -> str:
+    """Another configuration never gets the suite's own folder."""
+    if name is None and overrides:
+        readable = re.sub(r"[^\w.=+-]+", "_", "+".join(overrides))[:60]
+        name = f"{path.stem}+{readable}-{digest(list(overrides))[:6]}"
+    elif name is None:
+        name = path.stem
+    elif overrides and name == path.stem:
+        raise BadInput(f"--name {name}: that is the folder of the suite without --set; choose another name")
+    if name in ("", ".", "..", *RESERVED_NAMES) or Path(name).name != name:
+        raise BadInput(f"'{name}' cannot name the output folders; give --name a plain name other than runs or recorded")
+    return name
