@@ -1,0 +1,1 @@
+"""Metrics from stored logits, and the CSV files that hold them."""

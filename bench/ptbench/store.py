@@ -1,0 +1,203 @@
+"""The folder of runs: what each has stored, and what is still needed of it.
+
+Weights and logits carry the digest of the weights in their names, and a record, written last, lists the digests.
+So the files of two executions of one run are never taken for each other.
+"""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+from filelock import BaseFileLock, FileLock
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from ptbench.data.source import load
+from ptbench.describe.run import Checkpoint, Run
+from ptbench.errors import BadInput
+from ptbench.files import replacing
+from ptbench.plan import Job
+from ptbench.results.metrics import Scores
+
+FORMAT = 1
+
+Tensors = dict[str, Tensor]
+
+
+class Record(BaseModel):
+    """One execution of a run."""
+
+    format: int = FORMAT
+    run: dict[str, Any]
+    parents: list[str | None]  # digests of the weights that it started from
+    keep: list[int]  # epochs whose weights are to be stored
+    hardware: str
+    workers: int
+    versions: str
+    seconds: list[float] = Field(default_factory=list)  # of each sound epoch so far
+    diverged: bool = False
+    weights: dict[int, str] = Field(default_factory=dict)  # digests by epoch
+    progress: dict[str, dict[int, Scores]] = Field(default_factory=dict)  # by the scored images' fingerprint, by epoch
+
+    def diverged_before(self, epoch: int) -> bool:
+        return self.diverged and len(self.seconds) < epoch
+
+
+class Need(Enum):
+    NOTHING = 0
+    EVALUATION = 1
+    TRAINING = 2
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def folder(self, run: Run) -> Path:
+        return self.root / run.key
+
+    def lock(self, run: Run) -> BaseFileLock:
+        """To be held while anything is written for the run."""
+        self.folder(run).mkdir(parents=True, exist_ok=True)
+        return FileLock(self.folder(run) / "run.lock", timeout=0)
+
+    # What is needed
+
+    def need(self, job: Job, branching: bool = True) -> Need:
+        """`branching` says that the weights which children start from must be there."""
+        if self._orphaned(job.run):
+            return Need.NOTHING
+        record = self.record(job.run)
+        if record is None:
+            return Need.TRAINING
+        need = Need.NOTHING
+        for epoch in job.checkpoints:
+            if record.diverged_before(epoch):
+                continue
+            if epoch not in record.weights:
+                return Need.TRAINING
+            checkpoint = job.run.at(epoch)
+            images = load(job.source).scored.fingerprint
+            if epoch in job.members and not self.logits_path(checkpoint, record, images).exists():
+                need = Need.EVALUATION
+            elif not (branching and epoch in job.branches):
+                continue
+            if not self.weights_path(checkpoint, record).exists():
+                return Need.TRAINING
+        return need
+
+    def pending(self, jobs: Sequence[Job]) -> dict[Job, Need]:
+        """The jobs with work to do. A parent that is trained again may come out different, so its children count."""
+        needs: dict[Job, Need] = {}
+        branching: set[Job] = set()
+        for job in reversed(jobs):
+            needs[job] = self.need(job, job in branching)
+            if needs[job] is Need.TRAINING:
+                branching.update(job.parents)
+        for job in jobs:
+            if any(needs[parent] is Need.TRAINING for parent in job.parents):
+                needs[job] = Need.TRAINING
+        return {job: needs[job] for job in jobs if needs[job] is not Need.NOTHING}
+
+    def _orphaned(self, run: Run) -> bool:
+        """Whether an ancestor diverged before the checkpoint that this run needs."""
+        return any(
+            self._orphaned(parent.run) or ((record := self.record(parent.run)) and record.diverged_before(parent.epoch))
+            for parent in run.parents
+        )
+
+    # Records
+
+    def record(self, run: Run) -> Record | None:
+        """The finished execution, unless there is none or its parents are not the stored ones."""
+        path = self.folder(run) / "run.json"
+        try:
+            content = json.loads(path.read_bytes())
+            if content["format"] > FORMAT:
+                raise BadInput(f"{path} has format {content['format']}, newer than {FORMAT}; upgrade ptbench")
+            record = Record.model_validate(content)
+        except (FileNotFoundError, KeyError, TypeError, ValueError):
+            return None
+        return record if record.parents == self.parent_digests(run) else None
+
+    def parent_digests(self, run: Run) -> list[str | None]:
+        records = [self.record(parent.run) for parent in run.parents]
+        return [r.weights.get(parent.epoch) if r else None for r, parent in zip(records, run.parents, strict=True)]
+
+    def finish(self, run: Run, record: Record) -> None:
+        with replacing(self.folder(run) / "run.json") as partial:
+            partial.write_text(record.model_dump_json(indent=1), encoding="utf-8")
+        self._resume_path(run).unlink(missing_ok=True)
+
+    # Weights and logits
+
+    def weights_path(self, checkpoint: Checkpoint, record: Record) -> Path:
+        epoch = checkpoint.epoch
+        return self.folder(checkpoint.run) / f"epoch{epoch}-{record.weights[epoch]}.safetensors"
+
+    def logits_path(self, checkpoint: Checkpoint, record: Record, images: str) -> Path:
+        weights = self.weights_path(checkpoint, record)
+        return weights.with_name(f"{weights.stem}-{images}.npy")
+
+    def save_weights(self, checkpoint: Checkpoint, record: Record, weights: Tensors) -> None:
+        """Store the weights, and enter their digest in the record."""
+        content = safetensors.torch.save(_portable(weights))
+        record.weights[checkpoint.epoch] = hashlib.sha256(content).hexdigest()[:16]
+        with replacing(self.weights_path(checkpoint, record)) as partial:
+            partial.write_bytes(content)
+
+    def load_weights(self, checkpoint: Checkpoint) -> Tensors:
+        record = self.record(checkpoint.run)
+        if record is None:
+            raise LookupError(f"run {checkpoint.run.key} has not finished")
+        path = self.weights_path(checkpoint, record)
+        try:
+            return safetensors.torch.load_file(path)
+        except SafetensorError as error:
+            raise BadInput(f"{path} is damaged ({error}); remove it and run again") from error
+
+    def save_logits(self, checkpoint: Checkpoint, record: Record, images: str, logits: NDArray[np.float32]) -> None:
+        with replacing(self.logits_path(checkpoint, record, images)) as partial:
+            np.save(partial, logits)
+
+    def load_logits(self, checkpoint: Checkpoint, record: Record, images: str) -> NDArray[np.float32]:
+        path = self.logits_path(checkpoint, record, images)
+        try:
+            return np.asarray(np.load(path), np.float32)
+        except (EOFError, ValueError) as error:
+            raise BadInput(f"{path} is damaged ({error}); remove it and run again") from error
+
+    # Unfinished executions
+
+    def _resume_path(self, run: Run) -> Path:
+        return self.folder(run) / "resume.safetensors"
+
+    def save_state(self, run: Run, record: Record, state: Tensors) -> None:
+        """The record travels inside the file, so that the two cannot disagree."""
+        with replacing(self._resume_path(run)) as partial:
+            partial.write_bytes(safetensors.torch.save(_portable(state), {"record": record.model_dump_json()}))
+
+    def resumable(self, job: Job) -> Record | None:
+        """The record of an interrupted execution, if continuing it gives all that the job asks."""
+        try:
+            with safe_open(self._resume_path(job.run), "pt") as file:
+                record = Record.model_validate_json(file.metadata()["record"])
+        except (FileNotFoundError, SafetensorError, ValueError):
+            return None
+        passed = [job.run.at(epoch) for epoch in job.checkpoints if epoch <= len(record.seconds)]
+        kept = all(each.epoch in record.weights and self.weights_path(each, record).exists() for each in passed)
+        return record if kept and record.parents == self.parent_digests(job.run) else None
+
+    def load_state(self, run: Run) -> Tensors:
+        return safetensors.torch.load(self._resume_path(run).read_bytes())
+
+
+def _portable(tensors: Tensors) -> Tensors:
+    return {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}

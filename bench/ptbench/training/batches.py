@@ -1,0 +1,57 @@
+"""Data that stays on the device as uint8, with shuffling and augmentation as batched tensor operations."""
+
+import torch
+from torch import Tensor
+
+from ptbench.data.source import Dataset
+from ptbench.describe.run import Run
+
+PAD = 4
+
+
+class DeviceData:
+    def __init__(self, dataset: Dataset, device: torch.device) -> None:
+        pixels = torch.from_numpy(dataset.train.pixels)
+        _, height, width, channels = pixels.shape
+        mean, deviation = _channel_statistics(pixels)
+        # Spelt out for every pixel, these broadcast over the batch alone, which vectorises better on a CPU.
+        self.mean = mean.expand(height, width, channels).contiguous().to(device)
+        self.deviation = deviation.expand(height, width, channels).contiguous().to(device)
+        self.padded = torch.nn.functional.pad(pixels.to(device), (0, 0, PAD, PAD, PAD, PAD))
+        self.labels = torch.from_numpy(dataset.train.labels).to(device)
+        self.scored = torch.from_numpy(dataset.scored.pixels).to(device)
+        self.rows, self.columns = torch.arange(height, device=device), torch.arange(width, device=device)
+
+    def normalise(self, pixels: Tensor) -> Tensor:
+        """From uint8 N x H x W x C to a network's input, which is channels-last without a copy."""
+        return ((pixels.float() - self.mean) / self.deviation).permute(0, 3, 1, 2)
+
+    def batch(self, draw: Tensor) -> tuple[Tensor, Tensor]:
+        """The inputs and labels for one step's part of `draw_epoch`: picked, cropped and flipped in one gather."""
+        index, top, left, flip = draw
+        _, height, width, channels = self.padded.shape
+        rows = (index * height + top)[:, None] + self.rows
+        columns = left[:, None] + torch.where(flip[:, None] > 0, self.columns.flip(0), self.columns)
+        places = rows[:, :, None] * width + columns[:, None, :]
+        pixels = self.padded.view(-1, channels).index_select(0, places.flatten())
+        return self.normalise(pixels.view(*places.shape, channels)), self.labels.index_select(0, index)
+
+
+def draw_epoch(run: Run, epoch: int) -> Tensor:
+    """An epoch's random choices, steps x (image, top, left, flip) x batch. Drawn on the CPU, alike for all devices."""
+    generator = torch.Generator().manual_seed(run.seed_for("batches", epoch))
+    index = torch.randperm(run.data.images, generator=generator)[: run.images_per_epoch]
+    if run.augment:
+        top, left, flip = (torch.randint(n, index.shape, generator=generator) for n in (2 * PAD + 1, 2 * PAD + 1, 2))
+    else:
+        top, left, flip = (torch.full_like(index, value) for value in (PAD, PAD, 0))
+    return torch.stack([choice.view(-1, run.batch_size) for choice in (index, top, left, flip)], dim=1)
+
+
+def _channel_statistics(pixels: Tensor) -> tuple[Tensor, Tensor]:
+    """Mean and deviation from each channel's histogram, which needs no floating-point copy of the images."""
+    counts = torch.stack([channel.flatten().bincount(minlength=256) for channel in pixels.unbind(-1)]).double()
+    shares, values = counts / counts.sum(1, keepdim=True), torch.arange(256.0, dtype=torch.float64)
+    mean = (shares * values).sum(1)
+    deviation = (shares * (values - mean[:, None]) ** 2).sum(1).sqrt()
+    return mean.float(), torch.where(deviation > 0, deviation, 1).float()

@@ -1,0 +1,125 @@
+"""The loop that trains every run. It knows no method by name."""
+
+import functools
+import time
+from collections.abc import Generator, Iterator
+from itertools import zip_longest
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from ptbench.data.source import Source, load
+from ptbench.describe.keys import describe
+from ptbench.describe.run import Precision
+from ptbench.errors import BadInput
+from ptbench.models.build import build
+from ptbench.plan import Job
+from ptbench.results.metrics import log_softmax, score
+from ptbench.store import Need, Record, Store
+from ptbench.training.batches import DeviceData
+from ptbench.training.placement import Placement, hardware, synchronize, versions
+from ptbench.training.step import Step, autocast
+
+Task = Generator[tuple[int, Iterator[None]], float, None]
+"""Yields each epoch's number and its steps, for the caller to take, and is sent the seconds that they took."""
+
+TRAINING_PER_SAVE = 30
+"""The state is saved after every epoch, unless saving would then take more than about a thirtieth of the time."""
+
+
+def execute(job: Job, store: Store, placement: Placement, stream: torch.cuda.Stream | None = None) -> Task:
+    """Bring a job's run to where nothing more is needed of it."""
+    if load(job.source).train.fingerprint != job.run.data.fingerprint:
+        raise BadInput(f"{job.source.path} has changed since the command started; run it again")
+    data = device_data(job.source, placement.device)
+    if store.need(job) is Need.TRAINING:
+        yield from _train(job, store, data, placement, stream)
+    if store.need(job) is Need.EVALUATION:
+        _evaluate_stored(job, store, data)
+
+
+def _train(job: Job, store: Store, data: DeviceData, placement: Placement, stream: torch.cuda.Stream | None) -> Task:
+    run, scored = job.run, load(job.source).scored
+    network = build(run.model, run.seed_for("weights"))
+    masks = run.start.prepare(network, [store.load_weights(parent) for parent in run.parents]) if run.start else {}
+    step = Step(run, network, masks, data, placement, stream)
+    step.warm_up()
+    if record := store.resumable(job):
+        step.load(store.load_state(run))
+    else:
+        record = _new_record(job, store, placement)
+    record.keep = sorted({*record.keep, *job.checkpoints})
+
+    next_save = 0.0
+    for epoch in range(len(record.seconds) + 1, record.keep[-1] + 1):
+        seconds = yield epoch, step.epoch(epoch - 1)
+
+        # From here on the host reads from the device, which it never does during an epoch's steps.
+        logits = None
+        if epoch in job.members or epoch in job.progress_epochs:
+            logits = predict(network, data, "float32" if epoch in job.members else run.precision)
+        if not step.loss_sum.isfinite() or (logits is not None and not np.isfinite(logits).all()):
+            record.diverged = True
+            break
+        record.seconds.append(seconds)
+        if epoch in record.keep:
+            store.save_weights(run.at(epoch), record, network.state_dict())
+        if logits is not None and epoch in job.members:
+            store.save_logits(run.at(epoch), record, scored.fingerprint, logits)
+        if logits is not None and epoch in job.progress_epochs:
+            record.progress.setdefault(scored.fingerprint, {})[epoch] = score(log_softmax(logits), scored.labels)
+        if epoch < record.keep[-1] and (started := time.monotonic()) >= next_save:
+            store.save_state(run, record, step.state())
+            next_save = started + (time.monotonic() - started) * TRAINING_PER_SAVE
+    store.finish(run, record)
+    step.close()
+
+
+def _new_record(job: Job, store: Store, placement: Placement) -> Record:
+    earlier = store.record(job.run)
+    return Record(
+        run=describe(job.run),
+        parents=store.parent_digests(job.run),
+        keep=earlier.keep if earlier else [],  # what another suite asked of the run stays
+        hardware=hardware(placement.device),
+        workers=placement.workers * placement.lanes,
+        versions=versions(),
+    )
+
+
+def _evaluate_stored(job: Job, store: Store, data: DeviceData) -> None:
+    record, images = store.record(job.run), load(job.source).scored.fingerprint
+    assert record is not None
+    network = build(job.run.model).to(data.scored.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    for member in map(job.run.at, job.members & set(record.weights)):
+        if not store.logits_path(member, record, images).exists():
+            network.load_state_dict(store.load_weights(member))
+            store.save_logits(member, record, images, predict(network, data, "float32"))
+
+
+@functools.lru_cache(maxsize=2)
+def device_data(source: Source, device: torch.device) -> DeviceData:
+    return DeviceData(load(source), device)
+
+
+@torch.no_grad()
+def predict(network: nn.Module, data: DeviceData, precision: Precision) -> NDArray[np.float32]:
+    """Logits for every scored image, the last partial batch included."""
+    device = data.scored.device
+    network.eval()
+    with autocast(device, precision):
+        batches = data.scored.split(128 if device.type == "cpu" else 500)
+        logits = torch.cat([network(data.normalise(pixels)) for pixels in batches])
+    return logits.float().cpu().numpy()
+
+
+def take_steps(epochs: list[Iterator[None]], placement: Placement) -> float:
+    """Take several runs' steps in turn, and return the seconds that each run is charged: its share of the device."""
+    synchronize(placement.device)
+    started = time.perf_counter()
+    for _ in zip_longest(*epochs):
+        pass
+    synchronize(placement.device)
+    return (time.perf_counter() - started) / (len(epochs) * placement.workers)

@@ -1,0 +1,152 @@
+"""Handing jobs to worker processes until all are done or the time is up."""
+
+import dataclasses
+import math
+import multiprocessing
+import os
+import signal
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from multiprocessing.connection import wait
+
+from filelock import BaseFileLock, Timeout
+
+from ptbench.plan import Job
+from ptbench.progress import Display
+from ptbench.store import Need, Store
+from ptbench.training import worker
+from ptbench.training.placement import Placement
+from ptbench.training.step import FastPathFailed
+
+# By default glibc returns a step's activations to the system, and pays page faults to get them back at the next.
+ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**36)}
+
+
+class _Worker:
+    def __init__(self, store: Store, placement: Placement) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.placement = placement
+        self.jobs: dict[str, Job] = {}
+        self.connection, other_end = context.Pipe()
+        self.process = context.Process(target=worker.main, args=(other_end, store, placement))
+        for name, value in ALLOCATOR.items():
+            os.environ.setdefault(name, value)
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # inherited, so that Ctrl-C reaches the command alone
+        try:
+            self.process.start()
+        finally:
+            signal.signal(signal.SIGINT, handler)
+        other_end.close()
+
+    def accepts(self, job: Job) -> bool:
+        """Runs side by side divide their seconds equally, which is fair only if their epochs are the same work."""
+        return len(self.jobs) < self.placement.lanes and all(job.workload == j.workload for j in self.jobs.values())
+
+    def stop(self) -> None:
+        """Safe at any moment, since every file is replaced in one step."""
+        self.process.kill()
+        self.process.join()
+        self.connection.close()
+
+
+class Scheduler:
+    def __init__(self, jobs: Iterable[Job], store: Store, placement: Placement, display: Display) -> None:
+        self.store, self.placement, self.display = store, placement, display
+        self.waiting = list(jobs)
+        self.unfinished = set(self.waiting)
+        self.failed: set[Job] = set()
+        self.workers: list[_Worker] = []
+        self.locks: dict[Job, BaseFileLock] = {}
+
+    def run(self, deadline: float = math.inf) -> None:
+        """`deadline` is a reading of `time.monotonic`. An epoch that is under way at that moment is given up."""
+        try:
+            while self.unfinished and time.monotonic() < deadline:
+                self._dispatch()
+                timeout = min(max(deadline - time.monotonic(), 0), 0.5) if self.unfinished else 0
+                ready = wait([each.connection for each in self.workers], timeout)
+                for each in [each for each in self.workers if each.connection in ready]:
+                    self._hear(each)
+        finally:
+            for each in list(self.workers):
+                self._retire(each)
+
+    def _dispatch(self) -> None:
+        for job in list(self.waiting):
+            if len(self.locks) == self.placement.workers * self.placement.lanes:
+                return
+            if any(parent in self.unfinished for parent in job.parents):
+                continue
+            if any(parent in self.failed for parent in job.parents):
+                self.waiting.remove(job)
+                self._close(job, "its parent failed")
+                continue
+            taker = next((each for each in self.workers if each.accepts(job)), None)
+            if taker is None and len(self.workers) == self.placement.workers:
+                continue
+            try:
+                lock = self.store.lock(job.run)
+                lock.acquire()
+            except Timeout:
+                continue  # another command is training it
+            self.waiting.remove(job)
+            self.locks[job] = lock
+            if self.store.need(job) is Need.NOTHING:
+                self._close(job)
+                continue
+            if taker is None:
+                self.workers.append(taker := _Worker(self.store, self.placement))
+            taker.jobs[job.run.key] = job
+            with suppress(ConnectionError):  # a dead worker is noticed when it is next heard
+                taker.connection.send(job)
+            self.display.started(job)
+
+    def _hear(self, sender: _Worker) -> None:
+        try:
+            message = sender.connection.recv()
+        except (EOFError, ConnectionError):
+            sender.process.join()
+            message = worker.Crashed(f"its process ended with status {sender.process.exitcode}")
+        match message:
+            case worker.Reached(key, epochs):
+                self.display.reached(sender.jobs[key], epochs)
+            case worker.Finished(key):
+                self._close(sender.jobs.pop(key))
+            case worker.Crashed(reason):
+                for job in self._retire(sender):
+                    self._close(job, reason)
+            case FastPathFailed():
+                self.waiting[:0] = self._retire(sender)
+                self._slow_down(message)
+
+    def _slow_down(self, failure: FastPathFailed) -> None:
+        if failure.stage == "compiling":
+            slower, how = dataclasses.replace(self.placement, compiled=frozenset()), "uncompiled"
+        else:
+            slower, how = dataclasses.replace(self.placement, capture=False), "without a CUDA graph"
+        if slower != self.placement:
+            self.display.say(f"{failure.stage.capitalize()} failed, so training goes on {how} ({failure.reason})")
+        self.placement = slower
+
+    def _retire(self, leaver: _Worker) -> list[Job]:
+        """Stop a worker and return the jobs that it had."""
+        leaver.stop()
+        self.workers.remove(leaver)
+        for job in leaver.jobs.values():
+            self.locks.pop(job).release()
+        return list(leaver.jobs.values())
+
+    def _close(self, job: Job, failure: str | None = None) -> None:
+        if lock := self.locks.pop(job, None):
+            lock.release()
+        self.unfinished.remove(job)
+        if failure is not None:
+            self.failed.add(job)
+            self.display.ended(job, f"failed: {failure}")
+        elif (record := self.store.record(job.run)) is None:
+            self.display.ended(job, "skipped, as its parent diverged")
+        elif record.diverged:
+            self.display.ended(job, f"diverged in epoch {len(record.seconds) + 1}")
+        else:
+            self.display.ended(job)

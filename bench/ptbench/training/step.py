@@ -1,0 +1,159 @@
+"""The training step. It reads and writes only tensors that stay in place, so a CUDA graph can replay all of it."""
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from ptbench.describe.run import Precision, Run
+from ptbench.training.batches import DeviceData, draw_epoch
+from ptbench.training.optimizers import make_optimizer
+from ptbench.training.placement import Placement, synchronize
+
+Stage = Literal["compiling", "capturing"]
+
+
+class FastPathFailed(Exception):
+    """Compiling or capturing failed. The process may be left in a bad state, so training goes on in a new one."""
+
+    def __init__(self, stage: Stage, reason: str) -> None:
+        super().__init__(stage, reason)
+        self.stage, self.reason = stage, reason
+
+
+def autocast(device: torch.device, precision: Precision) -> AbstractContextManager[Any]:
+    # Autocast's cache of converted weights would outlive a capture.
+    return (
+        torch.autocast(device.type, torch.bfloat16, cache_enabled=False) if precision == "bfloat16" else nullcontext()
+    )
+
+
+def _loss(network: nn.Module, inputs: Tensor, labels: Tensor) -> Tensor:
+    return nn.functional.cross_entropy(network(inputs), labels)
+
+
+@functools.cache
+def _compiled_loss() -> Callable[[nn.Module, Tensor, Tensor], Tensor]:
+    """Weights are inputs of the compiled code, so it serves every network of one architecture."""
+    return torch.compile(_loss, dynamic=False, fullgraph=True)
+
+
+class Step:
+    """One run's network and optimizer on the device. Call `warm_up`, and then `epoch` for each epoch."""
+
+    def __init__(
+        self,
+        run: Run,
+        network: nn.Module,
+        masks: dict[str, Tensor],
+        data: DeviceData,
+        placement: Placement,
+        stream: torch.cuda.Stream | None = None,
+    ) -> None:
+        device = placement.device
+        self.run, self.data, self.placement, self.stream = run, data, placement, stream
+        self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.masked: list[tuple[Tensor, Tensor]] = []
+        for name, mask in masks.items():
+            weight = self.network.get_parameter(name)
+            self.masked.append((weight, torch.empty_like(weight).copy_(mask)))
+            weight.detach().masked_fill_(~mask.to(device), 0)
+        self.rate = torch.zeros((), device=device)
+        self.optimizer = make_optimizer(run.optimizer, self.network.parameters(), self.rate, run.weight_decay)
+        self.loss = _compiled_loss() if run.model in placement.compiled else _loss
+        # A whole epoch's batches and rates, and the step's place in them.
+        self.draws = draw_epoch(run, 0).to(device)
+        self.rates = torch.zeros(run.steps_per_epoch, device=device)
+        self.position = torch.zeros(1, dtype=torch.int64, device=device)
+        self.loss_sum = torch.zeros((), device=device)
+        self.graph: torch.cuda.CUDAGraph | None = None
+
+    def backward(self) -> None:
+        inputs, labels = self.data.batch(self.draws.index_select(0, self.position)[0])
+        with autocast(self.placement.device, self.run.precision):
+            loss = self.loss(self.network, inputs, labels)
+        self.optimizer.zero_grad()
+        loss.backward()
+        self.loss_sum += loss.detach()
+        # A zero weight with a zero gradient gets no decay and no momentum, so every optimizer leaves it at zero.
+        for weight, mask in self.masked:
+            assert weight.grad is not None
+            weight.grad.mul_(mask)
+
+    def _update(self) -> None:
+        self.backward()
+        self.rate.copy_(self.rates.index_select(0, self.position)[0])
+        self.optimizer.step()
+        self.position += 1
+
+    def warm_up(self) -> None:
+        """Create the optimizer's state, compile and capture, and then undo the steps that this took."""
+        first_weights = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
+        synchronize(self.placement.device)
+        with self._on_stream(), _fallible("compiling") if self.loss is not _loss else nullcontext():
+            for _ in range(3 if self.placement.capture else 1):
+                self.position.zero_()
+                self._update()
+        if self.placement.capture:
+            self.optimizer.zero_grad()
+            self.graph = torch.cuda.CUDAGraph()
+            with _fallible("capturing"), torch.cuda.graph(self.graph, stream=self.stream):
+                self._update()
+        synchronize(self.placement.device)
+        self.load({name: first_weights.get(name, torch.zeros(())) for name in self.state()})
+
+    def state(self) -> dict[str, Tensor]:
+        """The live tensors of the network and the optimizer."""
+        state: dict[str, Tensor] = dict(self.network.state_dict())
+        for name, parameter in self.network.named_parameters():
+            state |= {f"optimizer/{name}/{part}": each for part, each in self.optimizer.state[parameter].items()}
+        return state
+
+    def load(self, state: dict[str, Tensor]) -> None:
+        """Copy in place: a graph holds the addresses, and a fused optimizer needs its parameters' strides."""
+        for name, tensor in self.state().items():
+            tensor.copy_(state[name])
+
+    def epoch(self, epoch: int) -> Iterator[None]:
+        """Set up an epoch, counted from 0, and return an iterator whose every item takes one step.
+
+        The steps go to this run's stream, so synchronise the device before the first and after the last.
+        """
+        steps = self.run.steps_per_epoch
+        self.draws.copy_(draw_epoch(self.run, epoch))
+        self.rates.copy_(torch.tensor([self.run.rate(epoch * steps + step) for step in range(steps)]))
+        self.position.zero_()
+        self.loss_sum.zero_()
+        self.network.train()
+        return self._steps()
+
+    def _steps(self) -> Iterator[None]:
+        for _ in range(self.run.steps_per_epoch):
+            with self._on_stream():
+                if self.graph is None:
+                    self._update()
+                else:
+                    self.graph.replay()
+            yield
+
+    def _on_stream(self) -> AbstractContextManager[Any]:
+        return nullcontext() if self.stream is None else torch.cuda.stream(self.stream)
+
+    def close(self) -> None:
+        """Free the graph now, before its stream is given to another."""
+        if self.graph is not None:
+            self.graph.reset()
+
+
+@contextmanager
+def _fallible(stage: Stage) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise
+    except Exception as error:
+        first_line = str(error).strip().partition("\n")[0]
+        raise FastPathFailed(stage, f"{type(error).__name__}: {first_line}") from error

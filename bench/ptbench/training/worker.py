@@ -1,0 +1,98 @@
+"""A process that executes the jobs it is sent, several side by side where the placement has lanes."""
+
+import multiprocessing
+import os
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from typing import NamedTuple
+
+import torch
+
+from ptbench.errors import BadInput
+from ptbench.plan import Job
+from ptbench.store import Store
+from ptbench.training.loop import Task, execute, take_steps
+from ptbench.training.placement import Placement
+from ptbench.training.step import FastPathFailed
+
+
+class Reached(NamedTuple):
+    key: str
+    epochs: int
+
+
+class Finished(NamedTuple):
+    key: str
+
+
+class Crashed(NamedTuple):
+    reason: str
+
+
+@dataclass
+class _Lane:
+    stream: torch.cuda.Stream | None
+    key: str = ""
+    task: Task | None = None
+    steps: Iterator[None] | None = None
+
+
+def main(connection: Connection, store: Store, placement: Placement) -> None:
+    """After any error the process ends, as the device may be in a bad state. The scheduler starts another."""
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    try:
+        configure(placement)
+        serve(connection, store, placement)
+    except FastPathFailed as failure:
+        connection.send(failure)
+    except (EOFError, ConnectionError):
+        pass  # the command has gone
+    except Exception as error:
+        expected = isinstance(error, BadInput | OSError | MemoryError | torch.OutOfMemoryError)
+        with suppress(ConnectionError):
+            connection.send(Crashed(str(error) if expected else traceback.format_exc()))
+
+
+def configure(placement: Placement) -> None:
+    torch.set_num_threads(placement.threads)
+    torch.compiler.config.recompile_limit = 64  # one for each architecture; torch gives up after 8 by default
+    if placement.device.type == "cuda":
+        torch.cuda.set_device(placement.device)
+        torch.backends.cudnn.benchmark = True
+
+
+def serve(connection: Connection, store: Store, placement: Placement) -> None:
+    """Lanes go through an epoch together. All else that they do happens between epochs, off the training clock."""
+    cuda = placement.device.type == "cuda"
+    lanes = [_Lane(torch.cuda.Stream() if cuda else None) for _ in range(placement.lanes)]
+
+    def advance(lane: _Lane, seconds: float | None) -> None:
+        assert lane.task is not None
+        try:
+            epoch, lane.steps = next(lane.task) if seconds is None else lane.task.send(seconds)
+            connection.send(Reached(lane.key, epoch - 1))
+        except StopIteration:
+            lane.task = lane.steps = None
+            connection.send(Finished(lane.key))
+
+    while True:
+        while connection.poll(0 if any(lane.task for lane in lanes) else None):
+            job: Job = connection.recv()
+            lane = next(lane for lane in lanes if lane.task is None)
+            lane.key, lane.task = job.run.key, execute(job, store, placement, lane.stream)
+            advance(lane, None)
+        seconds = take_steps([lane.steps for lane in lanes if lane.steps], placement)
+        for lane in lanes:
+            if lane.task:
+                advance(lane, seconds)
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
