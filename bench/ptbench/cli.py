@@ -1,0 +1,161 @@
+"""The command line. Slow imports wait until a command needs them."""
+
+import math
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, get_args
+
+import typer
+
+from ptbench.describe.run import OptimizerName
+from ptbench.durations import parse_time_limit
+from ptbench.errors import BadInput, Exit
+from ptbench.methods.registry import ALIASES, resolve
+from ptbench.models.names import COMMON_WRNS, LENET_WIDTHS, WRN_RULE
+from ptbench.suites.files import BUILT_IN
+from ptbench.suites.suite import load_suite
+
+if TYPE_CHECKING:
+    from ptbench.experiment import Experiment
+
+app = typer.Typer(
+    help="Compare ensembles and optimizers at equal training cost.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+SuiteName = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[SUITE]", help="A built-in name or a TOML file. Without one, the built-in suite that fits the machine."
+    ),
+]
+Data = Annotated[Path, typer.Option(envvar="PTBENCH_DATA", file_okay=False, help="The folder of data sets.")]
+Results = Annotated[Path, typer.Option(envvar="PTBENCH_RESULTS", file_okay=False, help="For CSV files and runs.")]
+Reports = Annotated[Path, typer.Option(envvar="PTBENCH_REPORTS", file_okay=False, help="For reports.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Only = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", help="Take a slice by dataset, model, method, budget or seed. Repeatable."),
+]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the suite, and write beside it. Repeatable."),
+]
+Name = Annotated[str | None, typer.Option(help="The name of the output folders.")]
+
+
+@app.command("list")
+def list_names() -> None:
+    """List the suites, methods, models and optimizers."""
+    print("Suites")
+    for name, path in BUILT_IN.items():
+        print(f"  {name:<13}{path.read_text(encoding='utf-8').splitlines()[0].removeprefix('# ')}")
+    print("Methods")
+    for name in ALIASES:
+        print(f"  {name:<13}{resolve(name).__doc__}")
+    print(f"Models\n  {', '.join([*LENET_WIDTHS, *COMMON_WRNS])}\n  {WRN_RULE}")
+    print(f"Optimizers\n  {', '.join(get_args(OptimizerName))}")
+
+
+@app.command()
+def plan(
+    suite: SuiteName = None,
+    data: Data = Path("data"),
+    results: Results = Path("results"),
+    device: Device = "auto",
+    only: Only = None,
+    overrides: Set = None,
+    name: Name = None,
+) -> None:
+    """Show what is stored, what is left to train, and the time and disk that it should take."""
+    with _plain_errors():
+        experiment = _prepare(suite, overrides or [], name, device, data, results, only or [])
+        from ptbench import commands
+
+        commands.plan(experiment)
+
+
+@app.command()
+def run(
+    suite: SuiteName = None,
+    data: Data = Path("data"),
+    results: Results = Path("results"),
+    reports: Reports = Path("reports"),
+    device: Device = "auto",
+    time_limit: Annotated[str | None, typer.Option(help="End within this time, such as 90s, 10m or 1h30m.")] = None,
+    only: Only = None,
+    overrides: Set = None,
+    name: Name = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Train everything anew, in a temporary store.")] = False,
+) -> None:
+    """Train what is missing, write the CSV files and render the report."""
+    with _plain_errors(), ExitStack() as stack:
+        limit = math.inf if time_limit is None else time.monotonic() + parse_time_limit(time_limit)
+        fresh_store = None
+        if fresh:
+            results.mkdir(parents=True, exist_ok=True)
+            fresh_store = Path(stack.enter_context(TemporaryDirectory(prefix="fresh-", dir=results)))
+        experiment = _prepare(suite, overrides or [], name, device, data, results, only or [], fresh_store)
+        from ptbench import commands
+
+        raise typer.Exit(int(commands.run(experiment, reports, limit)))
+
+
+@app.command()
+def report(
+    results: Annotated[Path, typer.Argument(metavar="RESULTS/SUITE", help="A folder with summary.csv.")],
+    reports: Reports = Path("reports"),
+) -> None:
+    """Render a report from the CSV files alone."""
+    from ptbench.report.render import render
+
+    with _plain_errors():
+        print(render(results, reports / results.resolve().name))
+
+
+def _prepare(
+    suite: str | None,
+    overrides: list[str],
+    name: str | None,
+    device_name: str,
+    data: Path,
+    results: Path,
+    only: list[str],
+    fresh_store: Path | None = None,
+) -> "Experiment":
+    named = None if suite is None else load_suite(suite, overrides, name)  # a mistake shows before torch loads
+    from ptbench.commands import choose
+    from ptbench.experiment import Experiment
+    from ptbench.training.placement import find_device
+
+    device = find_device(device_name)
+
+    def prepare(built_in: str = "") -> Experiment:
+        return Experiment(named or load_suite(built_in, overrides, name), device, data, results, only, fresh_store)
+
+    return prepare() if named else choose(prepare, device)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (BadInput, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise typer.Exit(int(Exit.BAD_INPUT if isinstance(error, BadInput) else Exit.FAILED)) from error
+    except KeyboardInterrupt:
+        raise typer.Exit(int(Exit.UNFINISHED)) from None
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cluster's request to stop is handled like Ctrl-C
+    sys.stdout.reconfigure(line_buffering=True, errors="replace")  # type: ignore[union-attr]
+    app(prog_name="ptbench")

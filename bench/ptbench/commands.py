@@ -1,0 +1,90 @@
+"""What `ptbench run` and `ptbench plan` do and say."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import torch
+from rich.filesize import decimal
+
+from ptbench.durations import format_duration
+from ptbench.errors import DataUnavailable, Exit
+from ptbench.experiment import Experiment
+from ptbench.report.render import render
+from ptbench.store import Need
+from ptbench.training.estimate import estimate_bytes, estimate_seconds
+from ptbench.training.placement import hardware
+
+STANDARD_SECONDS = 3600
+
+# What a time limit leaves for combining logits and rendering the report.
+CLOSING_SECONDS = 5.0
+CLOSING_SECONDS_PER_ROW = 0.05
+
+
+def choose(prepare: Callable[[str], Experiment], device: torch.device) -> Experiment:
+    """The largest built-in suite that suits this machine, for a command that names none."""
+    try:
+        reason = "training is on the CPU"
+        if device.type != "cpu":
+            standard = prepare("standard")
+            seconds = _whole_suite_seconds(standard)
+            if seconds <= STANDARD_SECONDS:
+                print(f"Chose the suite standard: this GPU should finish it in {format_duration(seconds)} or less.")
+                return standard
+            reason = "this GPU cannot finish standard within an hour"
+        quick = prepare("quick")
+        print(f"Chose the suite quick, because {reason}.")
+        return quick
+    except DataUnavailable as error:
+        print(f"{error}\nChose the suite demo, which needs no download.")
+        return prepare("demo")
+
+
+def _whole_suite_seconds(experiment: Experiment) -> float:
+    try:
+        return estimate_seconds({job: job.epochs for job in experiment.jobs}, experiment.placement)
+    except torch.OutOfMemoryError:
+        return math.inf
+
+
+def describe_work(experiment: Experiment) -> None:
+    needs = list(experiment.pending.values())
+    print(
+        f"{experiment.suite.name}: {len(experiment.rows)} rows from {len(experiment.jobs)} distinct runs, "
+        f"on {hardware(experiment.placement.device)}\n"
+        f"Runs to train: {needs.count(Need.TRAINING)} ({sum(experiment.epochs_left().values())} epochs); "
+        f"to evaluate from stored weights: {needs.count(Need.EVALUATION)}; "
+        f"already done: {len(experiment.jobs) - len(needs)}"
+    )
+
+
+def plan(experiment: Experiment) -> None:
+    describe_work(experiment)
+    training = [job for job, need in experiment.pending.items() if need is Need.TRAINING]
+    if again := [job for job in training if experiment.store.record(job.run)]:
+        print(f"{len(again)} of the runs to train are stored, but weights that are needed now are missing.")
+    if training:
+        epochs = {job: count for job, count in experiment.epochs_left().items() if count}
+        print(f"Estimated time: {format_duration(estimate_seconds(epochs, experiment.placement))}")
+        print(f"Estimated disk: {decimal(sum(map(estimate_bytes, training)))}")
+
+
+def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
+    """`limit` is the reading of `time.monotonic` by which the command has to end."""
+    describe_work(experiment)
+    with suppress(KeyboardInterrupt):
+        experiment.train(limit - CLOSING_SECONDS - CLOSING_SECONDS_PER_ROW * len(experiment.open_rows))
+    still_open = experiment.write_results()
+    if still_open:
+        trouble = f"{experiment.failures} runs failed" if experiment.failures else "Stopped early"
+        print(f"\n{trouble}: {len(experiment.rows) - still_open} of {len(experiment.rows)} rows are finished.", end=" ")
+        print("--fresh keeps no runs, so it cannot resume." if experiment.fresh else "Run again to continue.")
+    if experiment.folder.current():
+        print(
+            f"\nResults: {experiment.folder.path}\n\n{render(experiment.folder.path, reports / experiment.suite.name)}"
+        )
+    if experiment.failures:
+        return Exit.FAILED
+    return Exit.UNFINISHED if still_open else Exit.COMPLETE

@@ -1,0 +1,73 @@
+"""A suite bound to a machine and to folders: what is left to do, and doing it."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from ptbench.data.source import load
+from ptbench.plan import Job, make_jobs, make_rows
+from ptbench.progress import Display
+from ptbench.results.collect import collect
+from ptbench.results.folder import ResultsFolder, entry_id
+from ptbench.store import Need, Store
+from ptbench.suites.suite import Suite
+from ptbench.training.placement import native_precision, place
+from ptbench.training.scheduler import Scheduler
+
+
+class Experiment:
+    """Making one checks all the input, and neither trains nor writes results."""
+
+    def __init__(
+        self,
+        suite: Suite,
+        device: torch.device,
+        data: Path,
+        results: Path,
+        only: Sequence[str] = (),
+        fresh_store: Path | None = None,
+    ) -> None:
+        self.suite, self.fresh = suite, fresh_store is not None
+        self.rows = make_rows(suite, suite.select(only), data, native_precision(device))
+        self.jobs = make_jobs(self.rows)
+        self.placement = place(device, self.jobs, len(suite.entries))
+        self.store = Store(fresh_store or results / "runs")
+        fingerprints = {row.entry.dataset: load(row.source).fingerprint for row in self.rows}
+        self.folder = ResultsFolder(results / suite.name, suite, fingerprints)
+
+        written = self.folder.current()
+        self.written = {} if self.fresh else written
+        self.open_rows = [row for row in self.rows if entry_id(row.entry) not in self.written]
+        self.pending = self.store.pending(make_jobs(self.open_rows))
+        self.failures = 0
+
+    def epochs_left(self) -> dict[Job, int]:
+        left = {job: job.epochs if need is Need.TRAINING else 0 for job, need in self.pending.items()}
+        for job in left:
+            if left[job] and (record := self.store.resumable(job)):
+                left[job] = max(job.epochs - len(record.seconds), 0)
+        return left
+
+    def train(self, deadline: float = math.inf) -> None:
+        with Display(self.epochs_left()) as display:
+            scheduler = Scheduler(self.pending, self.store, self.placement, display)
+            try:
+                scheduler.run(deadline)
+            finally:
+                self.failures = len(scheduler.failed)
+
+    def write_results(self) -> int:
+        """Write every row that the store completes, and return how many of the chosen rows remain open."""
+        results, still_open = [], 0
+        for row in self.rows:
+            written = self.written.get(entry_id(row.entry))
+            if written and written.curve:
+                continue
+            if result := collect(row, self.store):
+                results.append(result)
+            elif not written:
+                still_open += 1
+        self.folder.add(results)
+        return still_open

@@ -1,0 +1,1 @@
+"""Tables and figures. They read only the CSV files, and never import torch."""

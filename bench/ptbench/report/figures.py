@@ -1,0 +1,97 @@
+"""Accuracy against epochs: final points of separate budgets, and progress inside the largest."""
+
+import textwrap
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator, NullLocator, ScalarFormatter
+
+from ptbench.report.tables import method_rows, optimizer_name, optimizer_rows, setting_name
+
+Styles = dict[str, dict[str, Any]]
+
+# seaborn's colour-blind palette, with black in place of its yellow, which is faint on white.
+PALETTE = [*sns.color_palette("colorblind")[:8], "black", sns.color_palette("colorblind")[9]]
+
+RC = {
+    **sns.axes_style("whitegrid"),
+    **sns.plotting_context("paper"),
+    "text.parse_math": False,  # labels are text
+    "pdf.fonttype": 42,
+}
+
+
+def cost_figure(summary: pd.DataFrame, path: Path) -> None:
+    _draw(summary, summary[summary["ok"]], path, "Training cost (epochs)", final=True)
+
+
+def progress_figure(summary: pd.DataFrame, curves: pd.DataFrame, path: Path) -> None:
+    largest = curves.groupby(["dataset", "model", "method"])["budget"].transform("max")
+    _draw(summary, curves[curves["budget"] == largest], path, "Epochs trained so far", final=False)
+
+
+def _draw(summary: pd.DataFrame, points: pd.DataFrame, path: Path, x_label: str, final: bool) -> None:
+    """A column of panels for each data set and model, with the methods above the optimizers."""
+    subjects = {"Methods": method_rows(summary), "Optimizers": optimizer_rows(summary)}
+    names = {"Methods": summary["method"], "Optimizers": summary.apply(optimizer_name, axis=1)}
+    labels = {
+        subject: dict(zip(rows["method"], names[subject][rows.index], strict=True))
+        for subject, rows in subjects.items()
+        if not rows.empty
+    }
+    settings = list(summary.groupby(["dataset", "model"], sort=False))
+    every_label = summary["method"].unique()
+    colours = PALETTE if len(every_label) <= len(PALETTE) else sns.color_palette("husl", len(every_label))
+    styles: Styles = {
+        label: {"color": colour, "marker": marker if final else None}
+        for label, colour, marker in zip(every_label, colours, cycle("os^DvPX"), strict=False)
+    }
+    with mpl.rc_context(RC):
+        legend_width = 0.6 + 0.07 * max(len(name) for shown in labels.values() for name in shown.values())
+        height = max(2.8, 0.19 * max(map(len, labels.values())))
+        figure = Figure((3.6 * len(settings) + legend_width, height * len(labels) + 0.3), layout="constrained")
+        grid = figure.subplots(len(labels), len(settings), squeeze=False)
+        for panels, (subject, shown) in zip(grid, labels.items(), strict=True):
+            for axes, ((dataset, model), rows) in zip(panels, settings, strict=True):
+                here = (points["dataset"] == dataset) & (points["model"] == model) & points["method"].isin(list(shown))
+                _panel(axes, points[here], styles, final)
+                axes.set_title(setting_name(dataset, model))
+                axes.set(xlabel=x_label, ylabel=f"{rows['evaluate_on'].iloc[0].capitalize()} accuracy (%)")
+            handles = [Line2D([], [], **styles[label]) for label in shown]
+            legend = panels[-1].legend(
+                handles, ["label"] * len(shown), title=subject, loc="upper left", bbox_to_anchor=(1, 1), frameon=False
+            )
+            for text, label in zip(legend.get_texts(), shown.values(), strict=True):
+                text.set_text(label)  # set afterwards, since a legend drops labels that begin with an underscore
+        if note := summary["note"].iloc[0]:
+            figure.supxlabel(textwrap.fill(note, round(16 * figure.get_figwidth())), fontsize="small")
+        figure.savefig(path.with_suffix(".png"), dpi=150)
+        figure.savefig(path.with_suffix(".pdf"), metadata={"CreationDate": None})
+
+
+def _panel(axes: Axes, points: pd.DataFrame, styles: Styles, final: bool) -> None:
+    for label, line in points.groupby("method", sort=False):
+        sns.lineplot(
+            line,
+            x="epochs",
+            y="accuracy",
+            errorbar="se",
+            err_style="bars" if final else "band",
+            ax=axes,
+            **styles[label],
+        )
+    costs = sorted(set(points["epochs"]))
+    if final and 1 < len(costs) <= 10:
+        axes.set_xscale("log")
+        axes.set_xticks(costs)
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.xaxis.set_major_formatter(ScalarFormatter())
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

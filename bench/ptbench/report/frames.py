@@ -1,0 +1,43 @@
+"""The CSV files as checked data frames."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from ptbench.errors import BadInput
+from ptbench.results.csv_files import CURVE_COLUMNS, ROW_NAME, SUMMARY_COLUMNS, read_lines
+
+SCORES = ("accuracy", "nll", "ece")
+NUMBERS = ("budget", "seed", "members", "epochs", "lr", "weight_decay", "train_images", "scored_images", "suite_rows")
+
+
+def read_summary(folder: Path) -> pd.DataFrame:
+    path = folder / "summary.csv"
+    if not path.is_file():
+        raise BadInput(f"{path} does not exist; give the folder of one suite's results, such as results/demo")
+    summary = _frame(path, SUMMARY_COLUMNS)
+    _require(summary["status"].isin(["ok", "diverged"]), path, "has a status other than ok or diverged")
+    _require(~summary.duplicated(list(ROW_NAME)), path, "repeats an earlier row's method, budget and seed")
+    summary["ok"] = summary["status"] == "ok"
+    _require(~summary["ok"] | summary[list(SCORES)].notna().all(axis=1), path, "is ok but lacks a score")
+    return summary
+
+
+def read_curves(folder: Path) -> pd.DataFrame:
+    return _frame(folder / "curves.csv", CURVE_COLUMNS)
+
+
+def _frame(path: Path, columns: Sequence[str]) -> pd.DataFrame:
+    frame = pd.DataFrame(read_lines(path, columns), columns=list(columns))
+    for column in (each for each in columns if each in (*NUMBERS, *SCORES)):
+        numbers = pd.to_numeric(frame[column], errors="coerce")
+        may_be_empty = (frame[column] == "") & (column in SCORES)
+        _require(numbers.notna() | may_be_empty, path, f"has no number in {column}; write it like 12.5")
+        frame[column] = numbers
+    return frame
+
+
+def _require(holds: pd.Series, path: Path, problem: str) -> None:
+    if not holds.all():
+        raise BadInput(f"{path}: row {holds.to_numpy().argmin() + 1} {problem}")

@@ -1,0 +1,58 @@
+"""A results folder's report: report.md, tables/*.tex and figures/."""
+
+from pathlib import Path
+
+from ptbench.errors import BadInput
+from ptbench.report.figures import cost_figure, progress_figure
+from ptbench.report.formats import as_latex, as_markdown, as_text, escape_markdown
+from ptbench.report.frames import read_curves, read_summary
+from ptbench.report.tables import listed, method_tables, optimizer_tables, protocol
+
+COST_TEXT = (
+    "Each point is the end of a separately scheduled budget, at the epochs that it is charged. "
+    "With several seeds it is their mean, and a bar spans one standard error each way."
+)
+PROGRESS_TEXT = (
+    "Inside the largest budget: the network in training until the first member is finished, and then the ensemble of "
+    "the finished members. A run that is halfway has not lowered its rate yet, so these points say nothing about cost."
+)
+
+
+def render(results: Path, reports: Path) -> str:
+    """Write the report into `reports`, and return its main tables and its path as text for a terminal."""
+    summary, curves = read_summary(results), read_curves(results)
+    if summary.empty:
+        raise BadInput(f"{results / 'summary.csv'} has no finished rows yet")
+    for folder in ("tables", "figures"):
+        (reports / folder).mkdir(parents=True, exist_ok=True)
+
+    planned, note = summary["suite_rows"].max(), summary["note"].iloc[0]
+    opening = [note] if note else []
+    if len(summary) < planned:
+        opening.append(f"Only {len(summary)} of the suite's {planned} rows are finished.")
+    opening += [protocol(rows) for _, rows in summary.groupby(["dataset", "model"], sort=False)]
+    parts = [f"# {escape_markdown(results.resolve().name)}", *map(escape_markdown, opening)]
+
+    methods = method_tables(summary)
+    for name, tables in {"methods": methods, "optimizers": optimizer_tables(summary)}.items():
+        path = reports / "tables" / f"{name}.tex"
+        path.unlink(missing_ok=True)
+        if tables:
+            path.write_text("\n\n".join(map(as_latex, tables)) + "\n", encoding="utf-8")
+        parts += map(as_markdown, tables)
+
+    cost, progress = reports / "figures" / "accuracy_vs_epochs", reports / "figures" / "progress"
+    for figure in (cost, progress):
+        for suffix in (".png", ".pdf"):
+            figure.with_suffix(suffix).unlink(missing_ok=True)
+    if summary["ok"].any():
+        cost_figure(summary, cost)
+        parts += ["## Accuracy against cost", f"![Accuracy against epochs](figures/{cost.name}.png)", COST_TEXT]
+    if not curves.empty:
+        progress_figure(summary, curves, progress)
+        parts += ["## Training progress", f"![Accuracy during training](figures/{progress.name}.png)", PROGRESS_TEXT]
+
+    facts = [f"- {name.capitalize()}: {listed(summary[name])}" for name in ("hardware", "precision", "versions")]
+    parts += ["## Environment", "\n".join(map(escape_markdown, facts))]
+    (reports / "report.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+    return "\n\n".join([*map(as_text, methods), f"Report: {reports / 'report.md'}"])
