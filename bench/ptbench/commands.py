@@ -74,6 +74,7 @@ def plan(experiment: Experiment) -> None:
 def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
     """`limit` is the reading of `time.monotonic` by which the command has to end."""
     describe_work(experiment)
+    epochs_before = experiment.epochs_left()
     with suppress(KeyboardInterrupt):
         experiment.train(limit - CLOSING_SECONDS - CLOSING_SECONDS_PER_ROW * len(experiment.open_rows))
     still_open = experiment.write_results()
@@ -81,6 +82,8 @@ def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
         trouble = f"{experiment.failures} runs failed" if experiment.failures else "Stopped early"
         print(f"\n{trouble}: {len(experiment.rows) - still_open} of {len(experiment.rows)} rows are finished.", end=" ")
         print("--fresh keeps no runs, so it cannot resume." if experiment.fresh else "Run again to continue.")
+        if limit < math.inf and not experiment.failures and experiment.epochs_left() == epochs_before:
+            print("No epoch was saved: the time limit has to cover start-up and one whole epoch.")
     if experiment.folder.current():
         print(
             f"\nResults: {experiment.folder.path}\n\n{render(experiment.folder.path, reports / experiment.suite.name)}"

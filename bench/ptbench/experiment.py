@@ -40,19 +40,23 @@ class Experiment:
         written = self.folder.current()
         self.written = {} if self.fresh else written
         self.open_rows = [row for row in self.rows if entry_id(row.entry) not in self.written]
-        self.pending = self.store.pending(make_jobs(self.open_rows))
+        self.open_jobs = make_jobs(self.open_rows)
+        self.pending = self.store.pending(self.open_jobs)
         self.failures = 0
 
     def epochs_left(self) -> dict[Job, int]:
-        left = {job: job.epochs if need is Need.TRAINING else 0 for job, need in self.pending.items()}
+        """For each job that still has work, as the store now stands."""
+        needs = self.store.pending(self.open_jobs)
+        left = {job: job.epochs if need is Need.TRAINING else 0 for job, need in needs.items()}
         for job in left:
             if left[job] and (record := self.store.resumable(job)):
                 left[job] = max(job.epochs - len(record.seconds), 0)
         return left
 
     def train(self, deadline: float = math.inf) -> None:
-        with Display(self.epochs_left()) as display:
-            scheduler = Scheduler(self.pending, self.store, self.placement, display)
+        epochs = self.epochs_left()
+        with Display(epochs) as display:
+            scheduler = Scheduler(epochs, self.store, self.placement, display)
             try:
                 scheduler.run(deadline)
             finally:

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from ptbench.data.source import Source, load
+from ptbench.data.source import Dataset, load
 from ptbench.describe.keys import describe
 from ptbench.describe.run import Precision
 from ptbench.errors import BadInput
@@ -33,7 +33,7 @@ def execute(job: Job, store: Store, placement: Placement, stream: torch.cuda.Str
     """Bring a job's run to where nothing more is needed of it."""
     if load(job.source).train.fingerprint != job.run.data.fingerprint:
         raise BadInput(f"{job.source.path} has changed since the command started; run it again")
-    data = device_data(job.source, placement.device)
+    data = _device_data(load(job.source), placement.device)
     if store.need(job) is Need.TRAINING:
         yield from _train(job, store, data, placement, stream)
     if store.need(job) is Need.EVALUATION:
@@ -100,8 +100,8 @@ def _evaluate_stored(job: Job, store: Store, data: DeviceData) -> None:
 
 
 @functools.lru_cache(maxsize=2)
-def device_data(source: Source, device: torch.device) -> DeviceData:
-    return DeviceData(load(source), device)
+def _device_data(dataset: Dataset, device: torch.device) -> DeviceData:
+    return DeviceData(dataset, device)
 
 
 @torch.no_grad()

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import settings
+
+from helpers import Project, pictures
+from ptbench.data.source import load
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch):
+    """No test sees the caller's folders or another test's data, and all round alike."""
+    for name in ("PTBENCH_DATA", "PTBENCH_RESULTS", "PTBENCH_REPORTS"):
+        monkeypatch.delenv(name, raising=False)
+    load.cache_clear()
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)])
+def device(request):
+    return torch.device(request.param)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An otherwise empty working directory with the data set `toy`."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data").mkdir()
+    np.savez(tmp_path / "data" / "toy.npz", **pictures())
+    return Project(tmp_path)

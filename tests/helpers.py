@@ -1,0 +1,140 @@
+import csv
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import torch
+from typer.testing import CliRunner
+
+from ptbench import LinearDecay, Run
+from ptbench.cli import app
+from ptbench.data.arrays import Images
+from ptbench.data.source import Dataset
+from ptbench.describe.run import Model, TrainingSet
+from ptbench.experiment import Experiment
+from ptbench.suites.suite import load_suite
+from ptbench.training.loop import execute, take_steps
+
+ROOT = Path(__file__).parents[1]
+CPU = torch.device("cpu")
+
+HEAD = """
+datasets = ["toy"]
+models = ["wrn_10_1"]
+epochs = 4
+{top}
+[train]
+batch_size = 16
+lr = 0.05
+precision = "float32"
+"""
+SINGLE = "[methods.single]\n"
+PRUNE_TUNE = "[methods.prune_tune]\nmembers = 2\nchild_epochs = 1\n"
+EVERY_METHOD = f"""{SINGLE}{PRUNE_TUNE}
+[methods.independent]
+members = 2
+[methods.snapshot]
+members = 2
+[methods.unpruned]
+kind = "prune_tune"
+members = 2
+child_epochs = 1
+masks = "random"
+sparsity = 0.0
+[methods.adam]
+kind = "single"
+optimizer = "adam"
+lr = 0.003
+"""
+
+
+def pictures(train=100, test=131, side=8, seed=0):
+    """Three classes, each brighter in its own colour channel. Neither size is a whole number of batches."""
+    random = np.random.default_rng(seed)
+    arrays = {}
+    for part, count in {"train": train, "test": test}.items():
+        labels = np.arange(count) % 3
+        pixels = random.integers(200, size=(count, side, side, 3)) + 40 * np.eye(3, dtype=int)[labels][:, None, None]
+        arrays |= {f"x_{part}": pixels.astype(np.uint8), f"y_{part}": labels}
+    return arrays
+
+
+def toy_dataset(**options):
+    arrays = pictures(**options)
+    return Dataset(Images(arrays["x_train"], arrays["y_train"]), Images(arrays["x_test"], arrays["y_test"]), 3)
+
+
+def base_run(**changes):
+    return Run(
+        data=TrainingSet(fingerprint="0123456789abcdef", images=100),
+        model=Model(name="wrn_10_1", image_shape=(8, 8, 3), classes=3),
+        optimizer="nesterov",
+        lr=0.1,
+        weight_decay=5e-4,
+        schedule=LinearDecay(),
+        epochs=8,
+        batch_size=16,
+        augment=True,
+        precision="float32",
+        seed=0,
+    ).replace(**changes)
+
+
+def drive(job, experiment, stop_at=None):
+    """Execute a job in this process, abandoning it at the start of epoch `stop_at`. Returns the epochs trained."""
+    torch.set_num_threads(1)
+    experiment.store.folder(job.run).mkdir(parents=True, exist_ok=True)
+    task, epochs = execute(job, experiment.store, experiment.placement), []
+    with suppress(StopIteration):
+        epoch, steps = next(task)
+        while epoch != stop_at:
+            epochs.append(epoch)
+            epoch, steps = task.send(take_steps([steps], experiment.placement))
+    return epochs
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def write(self, methods=SINGLE, top=""):
+        (self.folder / "suite.toml").write_text(HEAD.format(top=top) + methods, encoding="utf-8")
+        return self
+
+    def experiment(self, *overrides, only=(), results="results", device=CPU):
+        suite = load_suite(str(self.folder / "suite.toml"), overrides)
+        return Experiment(suite, device, self.folder / "data", self.folder / results, only)
+
+    def train(self, *overrides, **options):
+        """Run the suite without worker processes. Returns how many epochs that trained."""
+        experiment = self.experiment(*overrides, **options)
+        epochs = sum(len(drive(job, experiment)) for job in experiment.pending)
+        assert experiment.write_results() == 0
+        return epochs
+
+    def lines(self, file="summary", results="results", suite="suite"):
+        with (self.folder / results / suite / f"{file}.csv").open(encoding="utf-8", newline="") as opened:
+            return list(csv.DictReader(opened))
+
+    def figures(self, results="results"):
+        """Everything in the results that has to repeat exactly."""
+        summary = [(r["method"], r["seed"], r["accuracy"], r["nll"], r["ece"]) for r in self.lines(results=results)]
+        return summary, self.lines("curves", results)
+
+    def cli(self, *arguments):
+        return CliRunner().invoke(app, arguments, catch_exceptions=False)
+
+    def start(self, *arguments, **options):
+        """The command as a real process, through run_all.sh."""
+        return subprocess.Popen(
+            ["bash", ROOT / "run_all.sh", *arguments, "--data", "data", "--results", "results", "--reports", "reports"],
+            cwd=self.folder,
+            env=os.environ | {"PYTHON": sys.executable},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            **options,
+        )

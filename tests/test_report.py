@@ -1,0 +1,121 @@
+import csv
+import subprocess
+import sys
+
+import pytest
+
+from helpers import ROOT
+from ptbench.errors import BadInput
+from ptbench.report.formats import as_latex, as_markdown
+from ptbench.report.frames import read_summary
+from ptbench.report.render import render
+from ptbench.report.tables import method_tables, optimizer_tables
+from ptbench.results.csv_files import SUMMARY_COLUMNS, write_lines
+
+COMMON = dict.fromkeys(SUMMARY_COLUMNS, "1") | {
+    **{"dataset": "cifar10", "model": "wrn_10_1", "kind": "single", "optimizer": "nesterov", "budget": 8, "epochs": 8},
+    **{"nll": 0.5, "ece": 0.25, "status": "ok", "evaluate_on": "test", "train_images": 4000, "scored_images": 2000},
+    **{"reference": "single", "suite_rows": 9, "note": "Too small."},
+}
+
+
+def row(method, seed, accuracy, **changes):
+    return COMMON | {"method": method, "seed": seed, "accuracy": accuracy} | changes
+
+
+ROWS = [
+    row("single", 0, 50),
+    row("single", 1, 54),
+    row("snapshot", 0, 51, kind="snapshot", members=4),
+    row("snapshot", 1, 56, kind="snapshot", members=4),
+    row("full", 0, 60, kind="independent", members=4, epochs=32),
+    row("adam", 0, 49, optimizer="adam"),
+    row("adam", 1, "", optimizer="adam", status="diverged"),
+    row("sgd", 0, "", optimizer="sgd", status="diverged"),
+]
+
+
+@pytest.fixture
+def results(tmp_path):
+    def write(rows=ROWS):
+        (tmp_path / "suite").mkdir(exist_ok=True)
+        write_lines(tmp_path / "suite" / "summary.csv", SUMMARY_COLUMNS, rows)
+        return tmp_path / "suite"
+
+    return write
+
+
+def test_methods_are_averaged_paired_and_set_apart_when_over_budget(results):
+    (table,) = method_tables(read_summary(results()))
+    assert table.groups == [
+        [
+            ["8", "single", "1", "8", "52.00 ± 2.00", "0.500 ± 0.000", "0.250 ± 0.000", "", "2"],
+            ["8", "snapshot", "4", "8", "53.50 ± 2.50", "0.500 ± 0.000", "0.250 ± 0.000", "+1.50 ± 0.50", "2"],
+        ],
+        [["over 8", "full", "4", "32", "60.00", "0.500", "0.250", "", "1"]],
+    ]
+    for fact in ("CIFAR-10", "wrn_10_1", "4,000 images", "2,000 test images", "8 epochs", "2 seeds", "Too small."):
+        assert fact in table.caption
+
+
+def test_diverged_optimizers_stay_visible(results):
+    (table,) = optimizer_tables(read_summary(results()))
+    assert [(cells[1], cells[4], cells[-1]) for cells in table.groups[0]] == [
+        ("single (nesterov)", "52.00 ± 2.00", "2"),
+        ("adam", "49.00", "1 (1 diverged)"),
+        ("sgd", "diverged", "0 (1 diverged)"),
+    ]
+
+
+def test_labels_stay_text(results, tmp_path):
+    labels = ["a_b & 50%", "<b>", "x|y", r"$\nope$", "=1+1", "'quoted", "_é", "NA", "1e3", "[x]"]
+    folder = results([row(label, 0, 50) for label in labels])
+    assert list(read_summary(folder)["method"]) == labels
+    assert ",'=1+1," in (folder / "summary.csv").read_text(encoding="utf-8")
+    (table,) = method_tables(read_summary(folder))
+    for text in (r"a_b \& 50%", r"\<b\>", r"x\|y", r"\$\\nope\$", r"\_é", " 1e3 "):
+        assert text in as_markdown(table)
+    for text in (r"a\_b \& 50\%", r"x\textbar{}y", r"\$\textbackslash{}nope\$", "{[}x{]}"):
+        assert text in as_latex(table)
+    render(folder, tmp_path / "report")  # the figure would fail on the dollars if it took them for mathematics
+
+
+def test_a_summary_saved_by_a_spreadsheet_gives_the_same_tables(results):
+    folder = results()
+    before = method_tables(read_summary(folder))
+    with (folder / "summary.csv").open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.DictWriter(file, sorted(SUMMARY_COLUMNS), quoting=csv.QUOTE_ALL)
+        writer.writeheader()
+        writer.writerows([*ROWS, {}])
+    assert method_tables(read_summary(folder)) == before
+
+
+@pytest.mark.parametrize(
+    ("bad", "words"),
+    [
+        (row("single", 1, "50,5"), "row 2 has no number in accuracy"),
+        (row("single", 1, ""), "row 2 is ok but lacks a score"),
+        (row("single", 0, 50), "row 2 repeats"),
+        (row("single", 1, 50, status="fine"), "row 2 has a status"),
+    ],
+)
+def test_a_summary_that_cannot_be_trusted_is_refused(results, bad, words):
+    with pytest.raises(BadInput, match=words):
+        read_summary(results([ROWS[0], bad]))
+
+
+def test_a_report_of_nothing_but_diverged_rows_has_no_figure(results, tmp_path):
+    assert "diverged" in render(results(ROWS[-1:]), tmp_path / "report")
+    assert not list((tmp_path / "report" / "figures").iterdir())
+
+
+def test_a_report_renders_without_torch(results, tmp_path):
+    program = (
+        f"import sys; sys.path[:0] = {[str(ROOT / 'bench'), str(ROOT / 'baselines')]}; sys.modules['timm'] = None\n"
+        "from ptbench.cli import app; app(sys.argv[1:], standalone_mode=False); assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program, "report", results(), "--reports", tmp_path / "out"], check=True)
+    written = {path.relative_to(tmp_path / "out" / "suite").as_posix() for path in tmp_path.glob("out/**/*.*")}
+    figures = {"figures/accuracy_vs_epochs.png", "figures/accuracy_vs_epochs.pdf"}
+    assert written == {"report.md", "tables/methods.tex", "tables/optimizers.tex", *figures}
+    assert "Only 8 of the suite's 9 rows" in (tmp_path / "out" / "suite" / "report.md").read_text(encoding="utf-8")

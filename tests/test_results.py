@@ -1,0 +1,137 @@
+"""What the CSV files say, and how rows add up in a folder."""
+
+import shutil
+
+import numpy as np
+import pytest
+from sklearn.metrics import log_loss
+
+from helpers import EVERY_METHOD, PRUNE_TUNE, SINGLE, pictures
+from ptbench.data.source import load
+from ptbench.models.build import measure
+
+
+def save(project, arrays, name="toy"):
+    np.savez(project.folder / "data" / f"{name}.npz", **arrays)
+    load.cache_clear()
+
+
+def test_a_row_holds_its_cost_and_the_scores_of_its_last_epoch(project):
+    project.write(PRUNE_TUNE).train()
+    experiment, (row,) = project.experiment(), project.lines()
+    size = measure(experiment.jobs[0].run.model)
+    assert (row["members"], row["epochs"], row["updates"], row["status"]) == ("2", "4", "24", "ok")
+    assert int(row["train_flops"]) == 24 * 16 * size.train_flops
+    assert int(row["inference_flops"]) == 2 * size.inference_flops
+    seconds = [experiment.store.record(job.run).seconds for job in experiment.jobs]
+    assert float(row["train_seconds"]) == pytest.approx(sum(map(sum, seconds)), abs=1e-3)
+    assert row["runs"].split() == [job.run.key for job in experiment.jobs]
+    assert "torch" in row["versions"]
+
+    exponentials = [np.exp(np.load(path).astype(float)) for path in project.folder.glob("results/runs/*/*.npy")]
+    assert len(exponentials) == 2
+    mean, labels = np.mean([e / e.sum(1, keepdims=True) for e in exponentials], 0), pictures()["y_test"]
+    assert float(row["accuracy"]) == pytest.approx(100 * (mean.argmax(1) == labels).mean())
+    assert float(row["nll"]) == pytest.approx(log_loss(labels, mean), abs=1e-6)
+
+
+def test_curves_follow_the_network_in_training_and_then_the_growing_ensemble(project):
+    project.write(EVERY_METHOD).train()
+    curves = project.lines("curves")
+    for row in project.lines():
+        curve = [point for point in curves if point["method"] == row["method"]]
+        shape = {"single": "1:0 2:0 3:0 4:1", "prune_tune": "1:0 2:0 3:1 4:2"}.get(row["kind"], "1:0 2:1 4:2")
+        assert " ".join(f"{point['epochs']}:{point['members']}" for point in curve) == shape
+        assert curve[-1]["nll"] == row["nll"]
+    assert float(project.lines()[0]["accuracy"]) > 80
+
+
+@pytest.mark.parametrize("epochs", [1, 20, 21, 41, 200])
+def test_a_run_has_at_most_twenty_points(project, epochs):
+    points = project.write().experiment(f"epochs={epochs}").jobs[0].progress_epochs
+    assert min(epochs, 10) <= len(points) <= 20
+    assert epochs in points
+
+
+def test_a_diverged_run_is_recorded_with_its_children_and_not_tried_again(project):
+    project.write(PRUNE_TUNE + "lr = 1e30\n" + SINGLE).train()
+    assert [(row["status"], row["accuracy"] == "") for row in project.lines()] == [("diverged", True), ("ok", False)]
+    shutil.rmtree(project.folder / "results" / "suite")
+    assert not project.experiment().pending
+
+
+def test_swept_keys_have_columns(project):
+    project.write(PRUNE_TUNE + 'masks = "random"\nsparsity = [0.2, 0.8]\n').train()
+    expected = [(f"prune_tune[sparsity={value}]", value) for value in ("0.2", "0.8")]
+    assert [(row["method"], row["sparsity"]) for row in project.lines()] == expected
+
+
+def test_slices_add_up_to_the_whole(project):
+    project.write(SINGLE + PRUNE_TUNE, top="seeds = 2").train(results="whole")
+    project.train(only=["seed=1", "method=prune_tune"])
+    assert len(project.lines()) == 1
+    project.train(only=["seed=0"])
+    project.train(only=["method=single"])
+    assert project.figures() == project.figures("whole")
+
+
+def test_a_slice_needs_only_its_own_data_and_keeps_the_other_rows(project):
+    save(project, pictures(seed=1), "other")
+    project.write(SINGLE + 'datasets = ["toy", "other"]\n').train(only=["dataset=other"])
+    (project.folder / "data" / "other.npz").unlink()
+    load.cache_clear()
+    project.train(only=["dataset=toy"])
+    assert [row["dataset"] for row in project.lines()] == ["toy", "other"]
+
+
+def test_a_finished_row_stays_when_its_runs_are_gone(project):
+    project.write().train()
+    before = project.lines(), project.lines("curves")
+    shutil.rmtree(project.folder / "results" / "runs")
+    assert project.train() == 0
+    assert (project.lines(), project.lines("curves")) == before
+
+
+@pytest.mark.parametrize("change", ["setting", "data"])
+def test_a_changed_suite_or_data_set_sets_its_old_rows_aside(project, change):
+    project.write().train()
+    old = project.lines()
+    if change == "setting":
+        project.write(SINGLE + "lr = 0.01\n")
+    else:
+        save(project, pictures(seed=1))
+    assert project.train() == 4
+    assert [row["nll"] != old[0]["nll"] for row in project.lines()] == [True]
+    assert len(project.lines("curves")) == 4
+    assert project.lines("superseded") == old
+    assert len(list(project.folder.glob("results/runs/*/run.json"))) == 2
+
+
+def test_test_labels_change_no_weight(project):
+    project.write(PRUNE_TUNE).train()
+    arrays = pictures()
+    save(project, arrays | {"y_test": (arrays["y_test"] + 1) % 3})
+    project.train(results="other")
+    stored = [{p.name for p in project.folder.glob(f"{name}/runs/*/*.safetensors")} for name in ("results", "other")]
+    assert len(stored[0]) == 3
+    assert stored[0] == stored[1]  # the names hold digests
+    assert project.figures() != project.figures("other")
+
+
+def test_validation_never_reads_the_test_set(project):
+    save(project, {name: array for name, array in pictures().items() if name.endswith("train")})
+    project.write(top='evaluate_on = "validation"').train()
+    (row,) = project.lines()
+    assert (row["evaluate_on"], row["train_images"], row["scored_images"]) == ("validation", "90", "10")
+
+
+def test_a_users_method_is_found_beside_the_suite(project):
+    (project.folder / "last_epochs.py").write_text(
+        "from ptbench import Method\n"
+        "class Last(Method):\n"
+        "    members: int = 2\n"
+        "    def checkpoints(self, base):\n"
+        "        return [base.at(base.epochs - back) for back in reversed(range(self.members))]\n"
+    )
+    assert project.write(SINGLE + '[methods.last]\nkind = "last_epochs:Last"\nmembers = 3\n').train() == 4
+    assert [(row["members"], row["epochs"]) for row in project.lines()] == [("1", "4"), ("3", "4")]
