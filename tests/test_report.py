@@ -47,27 +47,27 @@ def results(tmp_path):
 
 def test_methods_are_averaged_paired_and_set_apart_when_over_budget(results):
     (table,) = method_tables(read_summary(results()))
-    assert table.groups == [
-        [
-            ["8", "single", "1", "8", "52.00 ± 2.00", "0.500 ± 0.000", "0.250 ± 0.000", "", "2"],
-            ["8", "snapshot", "4", "8", "53.50 ± 2.50", "0.500 ± 0.000", "0.250 ± 0.000", "+1.50 ± 0.50", "2"],
+    assert table.groups == {
+        "Budget 8": [
+            ["single", "1", "8", "52.00 ± 2.00", "0.500 ± 0.000", "0.250 ± 0.000", "", "2"],
+            ["snapshot", "4", "8", "53.50 ± 2.50", "0.500 ± 0.000", "0.250 ± 0.000", "+1.50 ± 0.50", "2"],
         ],
-        [["over 8", "full", "4", "32", "60.00", "0.500", "0.250", "", "1"]],
-    ]
+        "Over budget": [["full", "4", "32", "60.00", "0.500", "0.250", "", "1"]],
+    }
     for fact in ("CIFAR-10", "wrn_10_1", "4,000 images", "2,000 test images", "8 epochs", "2 seeds", "Too small."):
         assert fact in table.caption
 
 
 def test_diverged_optimizers_stay_visible(results):
     (table,) = optimizer_tables(read_summary(results()))
-    assert [(cells[1], cells[4], cells[-1]) for cells in table.groups[0]] == [
+    assert [(cells[0], cells[3], cells[-1]) for cells in table.groups["Budget 8"]] == [
         ("single (nesterov)", "52.00 ± 2.00", "2"),
         ("adam", "49.00", "1 (1 diverged)"),
         ("sgd", "diverged", "0 (1 diverged)"),
     ]
 
 
-def test_labels_stay_text(results, tmp_path):
+def test_labels_stay_text(results, tmp_path, capsys):
     labels = ["a_b & 50%", "<b>", "x|y", r"$\nope$", "=1+1", "'quoted", "_é", "NA", "1e3", "[x]"]
     folder = results([row(label, 0, 50) for label in labels])
     assert list(read_summary(folder)["method"]) == labels
@@ -75,9 +75,11 @@ def test_labels_stay_text(results, tmp_path):
     (table,) = method_tables(read_summary(folder))
     for text in (r"a_b \& 50%", r"\<b\>", r"x\|y", r"\$\\nope\$", r"\_é", " 1e3 "):
         assert text in as_markdown(table)
-    for text in (r"a\_b \& 50\%", r"x\textbar{}y", r"\$\textbackslash{}nope\$", "{[}x{]}"):
+    for text in (r"a\_b \& 50\%", r"x\textbar{}y", r"\$\textbackslash{}nope\$", "{[}x]"):
         assert text in as_latex(table)
     render(folder, tmp_path / "report")  # the figure would fail on the dollars if it took them for mathematics
+    printed = capsys.readouterr().out
+    assert all(label in printed for label in labels)
 
 
 def test_a_summary_saved_by_a_spreadsheet_gives_the_same_tables(results):
@@ -104,8 +106,9 @@ def test_a_summary_that_cannot_be_trusted_is_refused(results, bad, words):
         read_summary(results([ROWS[0], bad]))
 
 
-def test_a_report_of_nothing_but_diverged_rows_has_no_figure(results, tmp_path):
-    assert "diverged" in render(results(ROWS[-1:]), tmp_path / "report")
+def test_a_report_of_nothing_but_diverged_rows_has_no_figure(results, tmp_path, capsys):
+    render(results(ROWS[-1:]), tmp_path / "report")
+    assert "diverged" in capsys.readouterr().out
     assert not list((tmp_path / "report" / "figures").iterdir())
 
 

@@ -33,9 +33,7 @@ app = typer.Typer(
 
 SuiteName = Annotated[
     str | None,
-    typer.Argument(
-        metavar="[SUITE]", help="A built-in name or a TOML file. Without one, the built-in suite that fits the machine."
-    ),
+    typer.Argument(help="A built-in name or a TOML file. Without one, the built-in suite that fits the machine."),
 ]
 Data = Annotated[Path, typer.Option(envvar="PTBENCH_DATA", file_okay=False, help="The folder of data sets.")]
 Results = Annotated[Path, typer.Option(envvar="PTBENCH_RESULTS", file_okay=False, help="For CSV files and runs.")]
@@ -118,7 +116,7 @@ def report(
     from ptbench.report.render import render
 
     with _plain_errors():
-        print(render(results, reports / results.resolve().name))
+        render(results, reports / results.resolve().name)
 
 
 def _prepare(

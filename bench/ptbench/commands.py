@@ -85,9 +85,8 @@ def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
         if limit < math.inf and not experiment.failures and experiment.epochs_left() == epochs_before:
             print("No epoch was saved: the time limit has to cover start-up and one whole epoch.")
     if experiment.folder.current():
-        print(
-            f"\nResults: {experiment.folder.path}\n\n{render(experiment.folder.path, reports / experiment.suite.name)}"
-        )
+        print(f"Results: {experiment.folder.path}")
+        render(experiment.folder.path, reports / experiment.suite.name)
     if experiment.failures:
         return Exit.FAILED
     return Exit.UNFINISHED if still_open else Exit.COMPLETE

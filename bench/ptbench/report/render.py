@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ptbench.errors import BadInput
 from ptbench.report.figures import cost_figure, progress_figure
-from ptbench.report.formats import as_latex, as_markdown, as_text, escape_markdown
+from ptbench.report.formats import as_latex, as_markdown, escape_markdown, print_table
 from ptbench.report.frames import read_curves, read_summary
 from ptbench.report.tables import listed, method_tables, optimizer_tables, protocol
 
@@ -18,8 +18,8 @@ PROGRESS_TEXT = (
 )
 
 
-def render(results: Path, reports: Path) -> str:
-    """Write the report into `reports`, and return its main tables and its path as text for a terminal."""
+def render(results: Path, reports: Path) -> None:
+    """Write the report into `reports`, and print its main tables and its path."""
     summary, curves = read_summary(results), read_curves(results)
     if summary.empty:
         raise BadInput(f"{results / 'summary.csv'} has no finished rows yet")
@@ -27,9 +27,10 @@ def render(results: Path, reports: Path) -> str:
         (reports / folder).mkdir(parents=True, exist_ok=True)
 
     planned, note = summary["suite_rows"].max(), summary["note"].iloc[0]
-    opening = [note] if note else []
-    if len(summary) < planned:
-        opening.append(f"Only {len(summary)} of the suite's {planned} rows are finished.")
+    shortfall = (
+        [f"Only {len(summary)} of the suite's {planned:.0f} rows are finished."] if len(summary) < planned else []
+    )
+    opening = [*filter(None, [note]), *shortfall]
     opening += [protocol(rows) for _, rows in summary.groupby(["dataset", "model"], sort=False)]
     parts = [f"# {escape_markdown(results.resolve().name)}", *map(escape_markdown, opening)]
 
@@ -55,4 +56,6 @@ def render(results: Path, reports: Path) -> str:
     facts = [f"- {name.capitalize()}: {listed(summary[name])}" for name in ("hardware", "precision", "versions")]
     parts += ["## Environment", "\n".join(map(escape_markdown, facts))]
     (reports / "report.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
-    return "\n\n".join([*map(as_text, methods), f"Report: {reports / 'report.md'}"])
+    for table in methods:
+        print_table(table)
+    print("", *shortfall, f"Report: {reports / 'report.md'}", sep="\n")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 DATASET_NAMES = {"cifar10": "CIFAR-10", "cifar100": "CIFAR-100"}
-DECIMALS = {"accuracy": 2, "nll": 3, "ece": 3}
+FORMATS = {"accuracy": ".2f", "nll": ".3f", "ece": ".3f"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,7 +15,7 @@ class Table:
     title: str
     caption: str
     headers: list[str]
-    groups: list[list[list[str]]]  # the rows of cells that may be compared with each other
+    groups: dict[str, list[list[str]]]  # rows of cells by heading; the first cell is a label and the rest are figures
 
 
 def setting_name(dataset: str, model: str) -> str:
@@ -31,8 +31,8 @@ def protocol(rows: pd.DataFrame) -> str:
     """The data, model, budgets and seeds of one data set's and model's rows."""
     first, budgets, seeds = rows.iloc[0], sorted(set(rows["budget"])), rows["seed"].nunique()
     return (
-        f"{setting_name(first['dataset'], first['model'])}: trained on {first['train_images']:,} images and scored on "
-        f"{first['scored_images']:,} {first['evaluate_on']} images at the last epoch; "
+        f"{setting_name(first['dataset'], first['model'])}: trained on {first['train_images']:,.0f} images "
+        f"and scored on {first['scored_images']:,.0f} {first['evaluate_on']} images at the last epoch; "
         f"budget{'s' * (len(budgets) > 1)} of {listed(budgets)} epoch{'s' * (budgets != [1])}; "
         f"{seeds} seed{'s' * (seeds > 1)}."
     )
@@ -81,58 +81,61 @@ def _tables(
     cells: Callable[[pd.Series], list[str]],
 ) -> list[Table]:
     """One table for each data set and model, with a group for each budget, and one for the rows that exceed theirs."""
-    references = summary[summary["ok"] & (summary["method"] == summary["reference"]) & ~over_budget(summary)]
-    pairing = ["dataset", "model", "budget", "seed"]
-    chosen = chosen.merge(references[[*pairing, "accuracy"]], on=pairing, how="left", suffixes=("", "_reference"))
-    chosen = chosen.assign(gain=chosen["accuracy"] - chosen["accuracy_reference"], over=over_budget(chosen))
+    chosen = chosen.assign(gain=_gains(summary), over=over_budget(chosen))
     tables = []
     for (dataset, model), rows in chosen.groupby(["dataset", "model"], sort=False):
-        reference = rows["reference"].iloc[0]
+        lines = rows.sort_values(["over", "budget"], kind="stable").groupby(["budget", "method"], sort=False)
         compared = bool(rows["gain"].notna().any())
-        groups: dict[float, list[list[str]]] = {}
-        for (budget, _), seeds in rows.sort_values("budget", kind="stable").groupby(["budget", "method"], sort=False):
+        uneven = bool((lines["ok"].sum() != rows["seed"].nunique()).any())  # else the caption has the count
+        groups: dict[str, list[list[str]]] = {}
+        for (budget, _), seeds in lines:
             first, sound = seeds.iloc[0], seeds[seeds["ok"]]
-            row = [f"over {budget:g}" if first["over"] else f"{budget:g}", *cells(first)]
-            row += [_mean(sound[column], decimals) for column, decimals in DECIMALS.items()]
+            row = cells(first) + [_mean(sound[column], form) or "diverged" for column, form in FORMATS.items()]
             if compared:
-                row.append("" if first["over"] or first["method"] == reference else _gain(sound["gain"].dropna()))
-            diverged = len(seeds) - len(sound)
-            row.append(f"{len(sound)} ({diverged} diverged)" if diverged else str(len(sound)))
-            groups.setdefault(float("inf") if first["over"] else budget, []).append(row)
+                row.append(_mean(sound["gain"].dropna(), ".2f", sign="+z"))
+            if uneven:
+                diverged = len(seeds) - len(sound)
+                row.append(f"{len(sound)} ({diverged} diverged)" if diverged else str(len(sound)))
+            groups.setdefault("Over budget" if first["over"] else f"Budget {budget:g}", []).append(row)
+        versus = f"vs {rows['reference'].iloc[0]}"
         tables.append(
             Table(
                 title=f"{subject}: {setting_name(dataset, model)}",
-                caption=_caption(rows, compared),
-                headers=["Budget", *headers, "Accuracy (%)", "NLL", "ECE", *[f"vs {reference}"] * compared, "Seeds"],
-                groups=[groups[budget] for budget in sorted(groups)],
+                caption=_caption(rows, versus if compared else ""),
+                headers=[*headers, "Accuracy (%)", "NLL", "ECE", *[versus] * compared, *["Seeds"] * uneven],
+                groups=groups,
             )
         )
     return tables
+
+
+def _gains(summary: pd.DataFrame) -> pd.Series:
+    """Each row's accuracy less the reference's with the same seed, where both are within their budget."""
+    accuracy = summary["accuracy"].where(summary["ok"] & ~over_budget(summary))
+    is_reference = summary["method"] == summary["reference"]
+    pairs = accuracy.where(is_reference).groupby([summary[key] for key in ("dataset", "model", "budget", "seed")])
+    return (accuracy - pairs.transform("first")).where(~is_reference)
 
 
 def over_budget(rows: pd.DataFrame) -> pd.Series:
     return rows["epochs"] > rows["budget"]
 
 
-def _caption(rows: pd.DataFrame, compared: bool) -> str:
+def _caption(rows: pd.DataFrame, versus: str) -> str:
     sentences = [protocol(rows)]
     if rows["seed"].nunique() > 1:
         sentences.append("Cells are the mean ± its standard error over seeds.")
-    if compared:
-        sentences.append(f"'vs {rows['reference'].iloc[0]}' is the difference in accuracy, paired by seed.")
+    if versus:
+        sentences.append(f"The column {versus} is the difference in accuracy, paired by seed.")
     if rows["over"].any():
-        sentences.append("Rows marked 'over' cost more than their budget and are not comparable with the others.")
+        sentences.append("Rows over budget are charged in full, and are not comparable with the others.")
     return " ".join(filter(None, [*sentences, rows["note"].iloc[0]]))
 
 
-def _mean(values: pd.Series, decimals: int) -> str:
-    if values.empty:
-        return "diverged"
-    mean = f"{values.mean():.{decimals}{'f' if values.mean() < 1e4 else 'e'}}"
-    return f"{mean} ± {values.sem():.{decimals}{'f' if values.sem() < 1e4 else 'e'}}" if len(values) > 1 else mean
-
-
-def _gain(values: pd.Series) -> str:
+def _mean(values: pd.Series, form: str, sign: str = "") -> str:
+    """One seed has no spread, and none is shown."""
     if values.empty:
         return ""
-    return f"{values.mean():+z.2f}" + (f" ± {values.sem():.2f}" if len(values) > 1 else "")
+    if values.mean() >= 1e4:  # the NLL of a run that all but diverged
+        form = ".1e"
+    return f"{values.mean():{sign}{form}}" + (f" ± {values.sem():{form}}" if len(values) > 1 else "")

@@ -37,7 +37,7 @@ def read_lines(path: Path, columns: Iterable[str]) -> list[Line]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             reader = csv.DictReader(file)
-            lines = [line for line in reader if any(line.values())]
+            lines = [line for line in reader if any(str(cell or "").strip() for cell in line.values())]
             missing = [column for column in columns if column not in (reader.fieldnames or ())]
     except (ValueError, csv.Error) as error:
         raise BadInput(f"{path}: cannot be read as CSV in UTF-8: {error}") from error
