@@ -67,6 +67,11 @@ def test_diverged_optimizers_stay_visible(results):
     ]
 
 
+def test_single_models_alone_get_one_table(results):
+    summary = read_summary(results([each for each in ROWS if each["kind"] == "single"]))
+    assert (len(method_tables(summary)), len(optimizer_tables(summary))) == (0, 1)
+
+
 def test_labels_stay_text(results, tmp_path, capsys):
     labels = ["a_b & 50%", "<b>", "x|y", r"$\nope$", "=1+1", "'quoted", "_é", "NA", "1e3", "[x]"]
     folder = results([row(label, 0, 50) for label in labels])

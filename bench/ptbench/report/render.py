@@ -34,8 +34,8 @@ def render(results: Path, reports: Path) -> None:
     opening += [protocol(rows) for _, rows in summary.groupby(["dataset", "model"], sort=False)]
     parts = [f"# {escape_markdown(results.resolve().name)}", *map(escape_markdown, opening)]
 
-    methods = method_tables(summary)
-    for name, tables in {"methods": methods, "optimizers": optimizer_tables(summary)}.items():
+    methods, optimizers = method_tables(summary), optimizer_tables(summary)
+    for name, tables in {"methods": methods, "optimizers": optimizers}.items():
         path = reports / "tables" / f"{name}.tex"
         path.unlink(missing_ok=True)
         if tables:
@@ -56,6 +56,6 @@ def render(results: Path, reports: Path) -> None:
     facts = [f"- {name.capitalize()}: {listed(summary[name])}" for name in ("hardware", "precision", "versions")]
     parts += ["## Environment", "\n".join(map(escape_markdown, facts))]
     (reports / "report.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
-    for table in methods:
+    for table in methods or optimizers:
         print_table(table)
     print("", *shortfall, f"Report: {reports / 'report.md'}", sep="\n")

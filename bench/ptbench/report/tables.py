@@ -47,7 +47,7 @@ def method_rows(summary: pd.DataFrame) -> pd.DataFrame:
     """The ensembles, with the reference and the single models that use an ensemble's optimizer."""
     ensembles = summary["kind"] != "single"
     if not ensembles.any():
-        return summary
+        return summary if summary["optimizer"].nunique() < 2 else summary[:0]
     alike = summary["optimizer"].isin(summary.loc[ensembles, "optimizer"])
     return summary[alike | (summary["method"] == summary["reference"])]
 
@@ -81,7 +81,7 @@ def _tables(
     cells: Callable[[pd.Series], list[str]],
 ) -> list[Table]:
     """One table for each data set and model, with a group for each budget, and one for the rows that exceed theirs."""
-    chosen = chosen.assign(gain=_gains(summary), over=over_budget(chosen))
+    chosen = summary.assign(gain=_gains(summary), over=_over_budget(summary)).loc[chosen.index]
     tables = []
     for (dataset, model), rows in chosen.groupby(["dataset", "model"], sort=False):
         lines = rows.sort_values(["over", "budget"], kind="stable").groupby(["budget", "method"], sort=False)
@@ -111,13 +111,13 @@ def _tables(
 
 def _gains(summary: pd.DataFrame) -> pd.Series:
     """Each row's accuracy less the reference's with the same seed, where both are within their budget."""
-    accuracy = summary["accuracy"].where(summary["ok"] & ~over_budget(summary))
+    accuracy = summary["accuracy"].where(summary["ok"] & ~_over_budget(summary))
     is_reference = summary["method"] == summary["reference"]
     pairs = accuracy.where(is_reference).groupby([summary[key] for key in ("dataset", "model", "budget", "seed")])
     return (accuracy - pairs.transform("first")).where(~is_reference)
 
 
-def over_budget(rows: pd.DataFrame) -> pd.Series:
+def _over_budget(rows: pd.DataFrame) -> pd.Series:
     return rows["epochs"] > rows["budget"]
 
 

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import threading
 import traceback
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -63,6 +64,8 @@ def configure(placement: Placement) -> None:
     if placement.device.type == "cuda":
         torch.cuda.set_device(placement.device)
         torch.backends.cudnn.benchmark = True
+        # Adam says this of the steps that warm up for the capture.
+        warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
 
 
 def serve(connection: Connection, store: Store, placement: Placement) -> None:
