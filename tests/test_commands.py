@@ -65,7 +65,7 @@ def test_a_stopped_command_resumes_to_the_same_figures(project, stop, monkeypatc
 def test_the_time_limit_stops_training_and_reports_what_is_finished(project, capsys):
     project.write(SINGLE + ENDLESS).train(only=["method=single"])
     status = commands.run(
-        project.experiment(), project.folder / "reports", time.monotonic() + commands.CLOSING_SECONDS + 1
+        project.experiment(), project.folder / "reports", time.monotonic() + commands.REPORT_SECONDS + 1
     )
     assert status == Exit.UNFINISHED
     assert "1 of 2 rows are finished" in capsys.readouterr().out

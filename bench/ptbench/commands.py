@@ -1,6 +1,7 @@
 """What `ptbench run` and `ptbench plan` do and say."""
 
 import math
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import torch
 from rich.filesize import decimal
 
+from ptbench.data.source import load
 from ptbench.durations import format_duration
 from ptbench.errors import DataUnavailable, Exit
 from ptbench.experiment import Experiment
@@ -18,9 +20,9 @@ from ptbench.training.placement import hardware
 
 STANDARD_SECONDS = 3600
 
-# What a time limit leaves for combining logits and rendering the report.
-CLOSING_SECONDS = 5.0
-CLOSING_SECONDS_PER_ROW = 0.05
+# What a time limit leaves for the report, and for combining the members' logits.
+REPORT_SECONDS = 4.0
+SECONDS_PER_LOGIT = 1e-7
 
 
 def choose(prepare: Callable[[str], Experiment], device: torch.device) -> Experiment:
@@ -76,7 +78,7 @@ def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
     describe_work(experiment)
     epochs_before = experiment.epochs_left()
     with suppress(KeyboardInterrupt):
-        experiment.train(limit - CLOSING_SECONDS - CLOSING_SECONDS_PER_ROW * len(experiment.open_rows))
+        experiment.train(limit - _closing_seconds(experiment, limit))
     still_open = experiment.write_results()
     if still_open:
         trouble = f"{experiment.failures} runs failed" if experiment.failures else "Stopped early"
@@ -90,3 +92,9 @@ def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
     if experiment.failures:
         return Exit.FAILED
     return Exit.UNFINISHED if still_open else Exit.COMPLETE
+
+
+def _closing_seconds(experiment: Experiment, limit: float) -> float:
+    logits = sum(len(row.members) * load(row.source).logits for row in experiment.open_rows)
+    # Only rows that are trained in the time get combined, which is far quicker than training them.
+    return REPORT_SECONDS + min(logits * SECONDS_PER_LOGIT, max(limit - time.monotonic(), 0) / 10)

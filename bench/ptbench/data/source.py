@@ -21,6 +21,11 @@ class Dataset:
     classes: int
 
     @property
+    def logits(self) -> int:
+        """How many numbers one member's predictions are."""
+        return len(self.scored) * self.classes
+
+    @property
     def fingerprint(self) -> str:
         return f"{self.train.fingerprint}-{self.scored.fingerprint}"
 

@@ -28,24 +28,35 @@ RC = {
 }
 
 
-def cost_figure(summary: pd.DataFrame, path: Path) -> None:
-    _draw(summary, summary[summary["ok"]], path, "Training cost (epochs)", final=True)
+def cost_figure(summary: pd.DataFrame, path: Path) -> bool:
+    return _draw(summary, summary[summary["ok"]], path, "Training cost (epochs)", final=True)
 
 
-def progress_figure(summary: pd.DataFrame, curves: pd.DataFrame, path: Path) -> None:
-    largest = curves.groupby(["dataset", "model", "method"])["budget"].transform("max")
-    _draw(summary, curves[curves["budget"] == largest], path, "Epochs trained so far", final=False)
+def progress_figure(summary: pd.DataFrame, curves: pd.DataFrame, path: Path) -> bool:
+    """Rows over budget are left out, as they would squeeze the others into a corner."""
+    by_method = curves.groupby(["dataset", "model", "method"])
+    largest, cost = by_method["budget"].transform("max"), by_method["epochs"].transform("max")
+    points = curves[(curves["budget"] == largest) & (cost <= largest)]
+    return _draw(summary, points, path, "Epochs trained so far", final=False)
 
 
-def _draw(summary: pd.DataFrame, points: pd.DataFrame, path: Path, x_label: str, final: bool) -> None:
-    """A column of panels for each data set and model, with the methods above the optimizers."""
-    subjects = {"Methods": method_rows(summary), "Optimizers": optimizer_rows(summary)}
-    names = {"Methods": summary["method"], "Optimizers": summary.apply(optimizer_name, axis=1)}
-    labels = {
-        subject: dict(zip(rows["method"], names[subject][rows.index], strict=True))
-        for subject, rows in subjects.items()
-        if not rows.empty
+def _draw(summary: pd.DataFrame, points: pd.DataFrame, path: Path, x_label: str, final: bool) -> bool:
+    """A column of panels for each data set and model, methods above optimizers. False if there is nothing to draw."""
+    png, pdf = path.with_suffix(".png"), path.with_suffix(".pdf")
+    png.unlink(missing_ok=True)
+    pdf.unlink(missing_ok=True)
+    drawn = set(points["method"])
+    legends = {
+        "Methods": {label: label for label in method_rows(summary)["method"] if label in drawn},
+        "Optimizers": {
+            line["method"]: optimizer_name(line)
+            for _, line in optimizer_rows(summary).drop_duplicates("method").iterrows()
+            if line["method"] in drawn
+        },
     }
+    labels = {subject: shown for subject, shown in legends.items() if shown}
+    if not labels:
+        return False
     settings = list(summary.groupby(["dataset", "model"], sort=False))
     every_label = summary["method"].unique()
     colours = PALETTE if len(every_label) <= len(PALETTE) else sns.color_palette("husl", len(every_label))
@@ -72,8 +83,9 @@ def _draw(summary: pd.DataFrame, points: pd.DataFrame, path: Path, x_label: str,
                 text.set_text(label)  # set afterwards, since a legend drops labels that begin with an underscore
         if note := summary["note"].iloc[0]:
             figure.supxlabel(textwrap.fill(note, round(16 * figure.get_figwidth())), fontsize="small")
-        figure.savefig(path.with_suffix(".png"), dpi=150)
-        figure.savefig(path.with_suffix(".pdf"), metadata={"CreationDate": None})
+        figure.savefig(png, dpi=150)
+        figure.savefig(pdf, metadata={"CreationDate": None})
+    return True
 
 
 def _panel(axes: Axes, points: pd.DataFrame, styles: Styles, final: bool) -> None:

@@ -14,7 +14,8 @@ COST_TEXT = (
 )
 PROGRESS_TEXT = (
     "Inside the largest budget: the network in training until the first member is finished, and then the ensemble of "
-    "the finished members. A run that is halfway has not lowered its rate yet, so these points say nothing about cost."
+    "the finished members. A run that is halfway has not lowered its rate yet, so these points say nothing about "
+    "cost. Methods that share a run overlap, and rows over budget are left out."
 )
 
 
@@ -42,16 +43,10 @@ def render(results: Path, reports: Path) -> None:
             path.write_text("\n\n".join(map(as_latex, tables)) + "\n", encoding="utf-8")
         parts += map(as_markdown, tables)
 
-    cost, progress = reports / "figures" / "accuracy_vs_epochs", reports / "figures" / "progress"
-    for figure in (cost, progress):
-        for suffix in (".png", ".pdf"):
-            figure.with_suffix(suffix).unlink(missing_ok=True)
-    if summary["ok"].any():
-        cost_figure(summary, cost)
-        parts += ["## Accuracy against cost", f"![Accuracy against epochs](figures/{cost.name}.png)", COST_TEXT]
-    if not curves.empty:
-        progress_figure(summary, curves, progress)
-        parts += ["## Training progress", f"![Accuracy during training](figures/{progress.name}.png)", PROGRESS_TEXT]
+    if cost_figure(summary, reports / "figures" / "accuracy_vs_epochs"):
+        parts += ["## Accuracy against cost", "![Accuracy against epochs](figures/accuracy_vs_epochs.png)", COST_TEXT]
+    if progress_figure(summary, curves, reports / "figures" / "progress"):
+        parts += ["## Training progress", "![Accuracy during training](figures/progress.png)", PROGRESS_TEXT]
 
     facts = [f"- {name.capitalize()}: {listed(summary[name])}" for name in ("hardware", "precision", "versions")]
     parts += ["## Environment", "\n".join(map(escape_markdown, facts))]

@@ -55,6 +55,5 @@ def _step_seconds(job: Job, placement: Placement) -> float:
 
 def estimate_bytes(job: Job) -> int:
     """The float32 weights and logits that a job leaves in the store."""
-    model = job.run.model
-    logits = len(load(job.source).scored) * model.classes
-    return 4 * (len(job.checkpoints) * measure(model).parameters + len(job.members) * logits)
+    weights = len(job.checkpoints) * measure(job.run.model).parameters
+    return 4 * (weights + len(job.members) * load(job.source).logits)
