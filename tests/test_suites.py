@@ -1,6 +1,6 @@
 import pytest
 
-from helpers import HEAD, PRUNE_TUNE, ROOT, SINGLE, base_run
+from helpers import HEAD, PRUNE_TUNE, SINGLE, base_run
 from ptbench.describe.run import charged_epochs
 from ptbench.suites.suite import load_suite
 
@@ -27,13 +27,6 @@ def test_the_standard_suite_is_not_reduced():
     assert {(e.dataset, e.model, e.budget, e.seed, e.sample.train_size, e.sample.test_size) for e in entries} == {
         (dataset, "wrn_16_4", 40, seed, None, None) for dataset in ("cifar10", "cifar100") for seed in range(3)
     }
-
-
-@pytest.mark.parametrize("name", ["demo", "quick", "standard"])
-def test_built_in_rates_come_from_a_validation_grid(name):
-    trials = load_suite(str(ROOT / "bench" / "rates" / f"rates-{name}.toml")).entries
-    assert {trial.sample.evaluate_on for trial in trials} == {"validation"}
-    assert {entry.train for entry in load_suite(name).entries} <= {trial.train for trial in trials}
 
 
 def test_lists_sweep_as_a_product_and_a_method_overrides_the_suite(project):

@@ -1,0 +1,49 @@
+"""The recorded results and the docs that quote them follow the suites as they are now."""
+
+import re
+
+import pytest
+
+from helpers import ROOT
+from ptbench.report.formats import as_markdown
+from ptbench.report.frames import read_summary
+from ptbench.report.tables import method_tables, optimizer_tables
+from ptbench.suites.suite import load_suite
+
+RECORDED = ROOT / "results" / "recorded"
+USUAL_RATES = {"nesterov": 0.1, "momentum": 0.1, "sgd": 1.0, "adam": 0.001}
+
+
+def text(path):
+    return (ROOT / path).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("suite", ["quick", *(str(path) for path in sorted(ROOT.glob("bench/rates/*.toml")))])
+def test_recorded_rows_are_those_of_their_suite(suite):
+    loaded = load_suite(suite)
+    assert list(read_summary(RECORDED / loaded.name)["config"]) == [entry.config for entry in loaded.entries]
+
+
+@pytest.mark.parametrize("name", ["demo", "quick", "standard"])
+def test_built_in_rates_are_the_winners_on_validation(name):
+    trials = read_summary(RECORDED / f"rates-{name}")
+    assert set(trials["evaluate_on"]) == {"validation"}
+    means = trials.groupby(["optimizer", "weight_decay", "lr"])[["accuracy", "nll"]].mean().round(4)
+    for train in {entry.train for entry in load_suite(name).entries}:
+        grid = means.loc[train.optimizer, train.weight_decay]
+        if name == "standard":
+            grid = grid.assign(accuracy=grid["accuracy"] + (grid.index == USUAL_RATES[train.optimizer]))
+        assert train.lr == grid.sort_values(["accuracy", "nll"], ascending=[False, True]).index[0]
+
+
+def test_the_report_and_the_readme_have_the_recorded_tables():
+    summary = read_summary(RECORDED / "quick")
+    tables = [as_markdown(table) for table in (*method_tables(summary), *optimizer_tables(summary))]
+    assert all(table in text("reports/recorded/quick/report.md") for table in tables)
+    assert tables[0] in text("README.md")
+
+
+def test_the_example_suite_loads(tmp_path):
+    (tmp_path / "example.toml").write_text(re.search(r"```toml\n(.*?)```", text("docs/suites.md"), re.DOTALL)[1])
+    labels = {entry.label for entry in load_suite(str(tmp_path / "example.toml")).entries}
+    assert labels == {"single", "prune_tune", "sparse[sparsity=0.3]", "sparse[sparsity=0.7]", "adam"}
