@@ -81,7 +81,7 @@ def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
         experiment.train(limit - _closing_seconds(experiment, limit))
     still_open = experiment.write_results()
     if still_open:
-        trouble = f"{experiment.failures} runs failed" if experiment.failures else "Stopped early"
+        trouble = f"{experiment.failures} of the runs failed" if experiment.failures else "Stopped early"
         print(f"\n{trouble}: {len(experiment.rows) - still_open} of {len(experiment.rows)} rows are finished.", end=" ")
         print("--fresh keeps no runs, so it cannot resume." if experiment.fresh else "Run again to continue.")
         if limit < math.inf and not experiment.failures and experiment.epochs_left() == epochs_before:
