@@ -178,7 +178,7 @@ def test_damaged_cifar_does_not_become_demo():
 def test_a_terminal_shows_the_current_run_and_the_time_left(project):
     experiment = project.write('[methods."[bold]"]\nkind = "single"\n').experiment()
     console = Console(file=io.StringIO(), force_terminal=True, force_interactive=True, width=100, _environ={})
-    with Display(experiment.epochs_left(), console) as display:
+    with Display(experiment.epochs_left, console) as display:
         (job,) = experiment.pending
         display.started(job)
         display.reached(job, 1)

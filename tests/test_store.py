@@ -75,7 +75,7 @@ def test_an_interrupted_run_continues_and_ends_with_the_same_weights(project, me
     experiment = project.experiment()
     for job in experiment.jobs:
         assert drive(job, experiment, stop_at=3) == [1, 2]
-        assert {j.run: left for j, left in project.experiment().epochs_left().items()}[job.run] == job.epochs - 2
+        assert {j.run: left for j, left in project.experiment().epochs_left.items()}[job.run] == job.epochs - 2
         assert drive(job, experiment) == list(range(3, job.epochs + 1))
         assert (
             experiment.store.record(job.run).weights

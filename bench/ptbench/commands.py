@@ -56,7 +56,7 @@ def describe_work(experiment: Experiment) -> None:
     print(
         f"{experiment.suite.name}: {len(experiment.rows)} rows from {len(experiment.jobs)} distinct runs, "
         f"on {hardware(experiment.placement.device)}\n"
-        f"Runs to train: {needs.count(Need.TRAINING)} ({sum(experiment.epochs_left().values())} epochs); "
+        f"Runs to train: {needs.count(Need.TRAINING)} ({sum(experiment.epochs_left.values())} epochs); "
         f"to evaluate from stored weights: {needs.count(Need.EVALUATION)}; "
         f"already done: {len(experiment.jobs) - len(needs)}"
     )
@@ -68,7 +68,7 @@ def plan(experiment: Experiment) -> None:
     if again := [job for job in training if experiment.store.record(job.run)]:
         print(f"{len(again)} of the runs to train are stored, but weights that are needed now are missing.")
     if training:
-        epochs = {job: count for job, count in experiment.epochs_left().items() if count}
+        epochs = {job: count for job, count in experiment.epochs_left.items() if count}
         print(f"Estimated time: {format_duration(estimate_seconds(epochs, experiment.placement))}")
         print(f"Estimated disk: {decimal(sum(map(estimate_bytes, training)))}")
 
@@ -76,7 +76,6 @@ def plan(experiment: Experiment) -> None:
 def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
     """`limit` is the reading of `time.monotonic` by which the command has to end."""
     describe_work(experiment)
-    epochs_before = experiment.epochs_left()
     with suppress(KeyboardInterrupt):
         experiment.train(limit - _closing_seconds(experiment, limit))
     still_open = experiment.write_results()
@@ -84,7 +83,7 @@ def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
         trouble = f"{experiment.failures} of the runs failed" if experiment.failures else "Stopped early"
         print(f"\n{trouble}: {len(experiment.rows) - still_open} of {len(experiment.rows)} rows are finished.", end=" ")
         print("--fresh keeps no runs, so it cannot resume." if experiment.fresh else "Run again to continue.")
-        if limit < math.inf and not experiment.failures and experiment.epochs_left() == epochs_before:
+        if limit < math.inf and not experiment.failures and not experiment.has_advanced():
             print("No epoch was saved: the time limit has to cover start-up and one whole epoch.")
     if experiment.folder.current():
         print(f"Results: {experiment.folder.path}")

@@ -42,11 +42,14 @@ class Experiment:
         self.open_rows = [row for row in self.rows if entry_id(row.entry) not in self.written]
         self.open_jobs = make_jobs(self.open_rows)
         self.pending = self.store.pending(self.open_jobs)
+        self.epochs_left = self._epochs(self.pending)
         self.failures = 0
 
-    def epochs_left(self) -> dict[Job, int]:
-        """For each job that still has work, as the store now stands."""
-        needs = self.store.pending(self.open_jobs)
+    def has_advanced(self) -> bool:
+        """Whether any of the pending work has reached the store since this was made."""
+        return self._epochs(self.store.pending(self.open_jobs)) != self.epochs_left
+
+    def _epochs(self, needs: dict[Job, Need]) -> dict[Job, int]:
         left = {job: job.epochs if need is Need.TRAINING else 0 for job, need in needs.items()}
         for job in left:
             if left[job] and (record := self.store.resumable(job)):
@@ -54,9 +57,8 @@ class Experiment:
         return left
 
     def train(self, deadline: float = math.inf) -> None:
-        epochs = self.epochs_left()
-        with Display(epochs) as display:
-            scheduler = Scheduler(epochs, self.store, self.placement, display)
+        with Display(self.epochs_left) as display:
+            scheduler = Scheduler(self.pending, self.store, self.placement, display)
             try:
                 scheduler.run(deadline)
             finally:
