@@ -13,7 +13,7 @@ from ptbench.models.build import build
 from ptbench.training import step as step_module
 from ptbench.training.batches import DeviceData, draw_epoch
 from ptbench.training.loop import predict, take_steps
-from ptbench.training.placement import Placement
+from ptbench.training.placement import Placement, new_stream
 from ptbench.training.step import Step
 
 OPTIMIZERS = ["sgd", "momentum", "nesterov", "adam"]
@@ -26,7 +26,7 @@ def make_step(run, device=CPU, mask_seed=None, warm=True, **placement):
     masks = {} if mask_seed is None else random_masks(network, 0.5, mask_seed)
     data = DeviceData(toy_dataset(side=run.model.image_shape[0]), device)
     placed = Placement(**{"device": device, "capture": cuda} | placement)
-    step = Step(run, network, masks, data, placed, torch.cuda.Stream() if cuda else None)
+    step = Step(run, network, masks, data, placed, new_stream(device))
     if warm:
         step.warm_up()
     return step

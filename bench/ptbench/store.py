@@ -77,21 +77,13 @@ class Store:
         record = self.record(job.run)
         if record is None:
             return Need.TRAINING
-        need = Need.NOTHING
-        for epoch in job.checkpoints:
-            if record.diverged_before(epoch):
-                continue
-            if epoch not in record.weights:
-                return Need.TRAINING
-            checkpoint = job.run.at(epoch)
-            images = load(job.source).scored.fingerprint
-            if epoch in job.members and not self.logits_path(checkpoint, record, images).exists():
-                need = Need.EVALUATION
-            elif not (branching and epoch in job.branches):
-                continue
-            if not self.weights_path(checkpoint, record).exists():
-                return Need.TRAINING
-        return need
+        reachable = {epoch for epoch in job.checkpoints if not record.diverged_before(epoch)}
+        images = load(job.source).scored.fingerprint
+        unscored = {e for e in job.members & reachable if not self.has_logits(job.run.at(e), record, images)}
+        to_load = unscored | (job.branches & reachable if branching else set())
+        if reachable - set(record.weights) or not all(self.has_weights(job.run.at(e), record) for e in to_load):
+            return Need.TRAINING
+        return Need.EVALUATION if unscored else Need.NOTHING
 
     def pending(self, jobs: Sequence[Job]) -> dict[Job, Need]:
         """The jobs with work to do. A parent that is trained again may come out different, so its children count."""
@@ -146,6 +138,12 @@ class Store:
         weights = self.weights_path(checkpoint, record)
         return weights.with_name(f"{weights.stem}-{images}.npy")
 
+    def has_weights(self, checkpoint: Checkpoint, record: Record) -> bool:
+        return checkpoint.epoch in record.weights and self.weights_path(checkpoint, record).exists()
+
+    def has_logits(self, checkpoint: Checkpoint, record: Record, images: str) -> bool:
+        return checkpoint.epoch in record.weights and self.logits_path(checkpoint, record, images).exists()
+
     def save_weights(self, checkpoint: Checkpoint, record: Record, weights: Tensors) -> None:
         """Store the weights, and enter their digest in the record."""
         content = safetensors.torch.save(_portable(weights))
@@ -192,7 +190,7 @@ class Store:
         except (FileNotFoundError, SafetensorError, ValueError):
             return None
         passed = [job.run.at(epoch) for epoch in job.checkpoints if epoch <= len(record.seconds)]
-        kept = all(each.epoch in record.weights and self.weights_path(each, record).exists() for each in passed)
+        kept = all(self.has_weights(each, record) for each in passed)
         return record if kept and record.parents == self.parent_digests(job.run) else None
 
     def load_state(self, run: Run) -> Tensors:

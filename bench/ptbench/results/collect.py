@@ -22,10 +22,8 @@ def collect(row: Row, store: Store) -> Result | None:
         if record.diverged_before(epochs):
             return Result(_summary(row, records, None), [])
     images = load(row.source).scored.fingerprint
-    for member in row.members:
-        record = records[member.run]
-        if member.epoch not in record.weights or not store.logits_path(member, record, images).exists():
-            return None
+    if not all(store.has_logits(member, records[member.run], images) for member in row.members):
+        return None
     points = list(_points(row, records, store))
     curve = [
         _name(row) | {"epochs": epochs, "members": members} | _rounded(scores) | {"config": row.entry.config}

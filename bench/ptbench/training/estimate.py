@@ -12,7 +12,7 @@ from ptbench.models.build import build, measure
 from ptbench.plan import Job
 from ptbench.training.batches import DeviceData
 from ptbench.training.loop import take_steps
-from ptbench.training.placement import Placement
+from ptbench.training.placement import Placement, new_stream
 from ptbench.training.step import FastPathFailed, Step
 from ptbench.training.worker import configure
 
@@ -40,9 +40,8 @@ def estimate_seconds(epochs: Mapping[Job, int], placement: Placement) -> float:
 
 
 def _step_seconds(job: Job, placement: Placement) -> float:
-    stream = torch.cuda.Stream() if placement.device.type == "cuda" else None
     data = DeviceData(load(job.source), placement.device)
-    step = Step(job.run, build(job.run.model), {}, data, placement, stream)
+    step = Step(job.run, build(job.run.model), {}, data, placement, new_stream(placement.device))
     step.warm_up()
     count, seconds, steps, stop = 1, 0.0, 0, time.monotonic() + TIMING_SECONDS
     while time.monotonic() < stop:

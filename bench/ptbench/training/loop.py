@@ -94,7 +94,7 @@ def _evaluate_stored(job: Job, store: Store, data: DeviceData) -> None:
     assert record is not None
     network = build(job.run.model).to(data.scored.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     for member in map(job.run.at, job.members & set(record.weights)):
-        if not store.logits_path(member, record, images).exists():
+        if not store.has_logits(member, record, images):
             network.load_state_dict(store.load_weights(member))
             store.save_logits(member, record, images, predict(network, data, "float32"))
 

@@ -89,6 +89,11 @@ def place(device: torch.device, jobs: Sequence[Job], suite_rows: int) -> Placeme
     )
 
 
+def new_stream(device: torch.device) -> torch.cuda.Stream | None:
+    """Each live CUDA graph needs a stream of its own."""
+    return torch.cuda.Stream(device) if device.type == "cuda" else None
+
+
 def synchronize(device: torch.device) -> None:
     """Wait for every stream of the device."""
     if device.type != "cpu":

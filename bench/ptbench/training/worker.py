@@ -17,7 +17,7 @@ from ptbench.errors import BadInput
 from ptbench.plan import Job
 from ptbench.store import Store
 from ptbench.training.loop import Task, execute, take_steps
-from ptbench.training.placement import Placement
+from ptbench.training.placement import Placement, new_stream
 from ptbench.training.step import FastPathFailed
 
 
@@ -70,8 +70,7 @@ def configure(placement: Placement) -> None:
 
 def serve(connection: Connection, store: Store, placement: Placement) -> None:
     """Lanes go through an epoch together. All else that they do happens between epochs, off the training clock."""
-    cuda = placement.device.type == "cuda"
-    lanes = [_Lane(torch.cuda.Stream() if cuda else None) for _ in range(placement.lanes)]
+    lanes = [_Lane(new_stream(placement.device)) for _ in range(placement.lanes)]
 
     def advance(lane: _Lane, seconds: float | None) -> None:
         assert lane.task is not None
