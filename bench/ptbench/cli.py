@@ -17,6 +17,7 @@ from ptbench.durations import parse_time_limit
 from ptbench.errors import BadInput, Exit
 from ptbench.methods.registry import ALIASES, resolve
 from ptbench.models.names import COMMON_WRNS, LENET_WIDTHS, WRN_RULE
+from ptbench.startup import lasting
 from ptbench.suites.files import BUILT_IN
 from ptbench.suites.suite import load_suite
 
@@ -113,12 +114,14 @@ def report(
     reports: Reports = Path("reports"),
 ) -> None:
     """Render a report from the CSV files alone."""
-    from ptbench.report.render import render
+    with lasting():
+        from ptbench.report.render import render
 
     with _plain_errors():
         render(results, reports / results.resolve().name)
 
 
+@lasting()
 def _prepare(
     suite: str | None,
     overrides: list[str],

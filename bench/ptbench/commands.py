@@ -13,7 +13,7 @@ from ptbench.data.source import load
 from ptbench.durations import format_duration
 from ptbench.errors import DataUnavailable, Exit
 from ptbench.experiment import Experiment
-from ptbench.report.render import render
+from ptbench.startup import lasting
 from ptbench.store import Need
 from ptbench.training.estimate import estimate_bytes, estimate_seconds
 from ptbench.training.placement import hardware
@@ -75,6 +75,9 @@ def plan(experiment: Experiment) -> None:
 
 def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
     """`limit` is the reading of `time.monotonic` by which the command has to end."""
+    with lasting():
+        from ptbench.report.render import render  # slow to import, and of no use to a plan
+
     describe_work(experiment)
     with suppress(KeyboardInterrupt):
         experiment.train(limit - _closing_seconds(experiment, limit))

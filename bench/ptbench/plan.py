@@ -53,8 +53,12 @@ class Job:
         return range(self.run.epochs, 0, -stride) if self.watched else range(0)
 
 
+def step_flops(run: Run) -> int:
+    return measure(run.model).train_flops * run.batch_size
+
+
 def epoch_flops(run: Run) -> int:
-    return measure(run.model).train_flops * run.images_per_epoch
+    return step_flops(run) * run.steps_per_epoch
 
 
 def make_rows(suite: Suite, entries: Iterable[Entry], data: Path, auto_precision: Precision) -> list[Row]:

@@ -22,24 +22,26 @@ def describe(value: object) -> Any:
     A field at its class's default is left out, so that adding a field keeps every stored key valid.
     In return a default, once released, never changes.
     """
-    if isinstance(value, BaseModel):
-        defaults = {name: field.default for name, field in type(value).model_fields.items()}
-    elif dataclasses.is_dataclass(value):
-        defaults = {field.name: field.default for field in dataclasses.fields(value)}
-    elif isinstance(value, tuple | list):
-        return [describe(item) for item in value]
-    elif isinstance(value, float) and value.is_integer():
+    if isinstance(value, float) and value.is_integer():
         return int(value)
-    elif value is None or isinstance(value, str | int | float):
+    if value is None or isinstance(value, str | int | float):
         return value
-    elif isinstance(value, dict):
+    if isinstance(value, tuple | list):
+        return [describe(item) for item in value]
+    if isinstance(value, dict):
         return {str(key): describe(item) for key, item in value.items()}
-    else:
-        raise ValueError(f"a {type(value).__name__} cannot be keyed; use numbers, text, tuples and frozen dataclasses")
-    fields = {name: getattr(value, name) for name in defaults}
-    given = {name: describe(field) for name, field in fields.items() if field != defaults[name]}
     cls: type = type(value)
+    given = {name: describe(field) for name, default in _defaults(cls) if (field := getattr(value, name)) != default}
     return _identity(cls) | given
+
+
+@functools.cache
+def _defaults(cls: type) -> list[tuple[str, object]]:
+    if issubclass(cls, BaseModel):
+        return [(name, field.default) for name, field in cls.model_fields.items()]
+    if dataclasses.is_dataclass(cls):
+        return [(field.name, field.default) for field in dataclasses.fields(cls)]
+    raise ValueError(f"a {cls.__name__} cannot be keyed; use numbers, text, tuples and frozen dataclasses")
 
 
 @functools.cache

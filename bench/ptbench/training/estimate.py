@@ -2,54 +2,79 @@
 
 import dataclasses
 import time
+from collections import Counter
 from collections.abc import Mapping
 from itertools import islice
 
 import torch
 
-from ptbench.data.source import load
+from ptbench.data.arrays import Images
+from ptbench.data.source import Dataset, load
+from ptbench.describe.run import Run
 from ptbench.models.build import build, measure
-from ptbench.plan import Job
+from ptbench.plan import Job, epoch_flops, step_flops
 from ptbench.training.batches import DeviceData
 from ptbench.training.loop import take_steps
 from ptbench.training.placement import Placement, new_stream
 from ptbench.training.step import FastPathFailed, Step
 from ptbench.training.worker import configure
 
-TIMING_SECONDS = 0.5
+TIMING_SECONDS = 0.2  # for one kind of step
+TOTAL_SECONDS = 0.4  # after which no other kind is timed
+TIMED_STEPS = 8
 OVERHEAD = 1.15  # an allowance for evaluating and saving
+
+# A larger step takes a CPU too long to wait for, and runs at about the same FLOPs per second as the stand-in's.
+LARGEST_CPU_STEP_FLOPS = 3e10
+STAND_IN_MODEL, STAND_IN_BATCH = "wrn_10_4", 16
 
 
 def estimate_seconds(epochs: Mapping[Job, int], placement: Placement) -> float:
-    """Steps are timed uncompiled and alone, so on a GPU the estimate errs long."""
+    """The kinds of step with the most work are timed, and the rest are taken to run at the same FLOPs per second.
+
+    Steps are timed uncompiled and alone, so on a GPU the estimate errs long.
+    """
     placement = dataclasses.replace(placement, compiled=frozenset())
     configure(placement)
-    timed: dict[tuple[object, ...], float] = {}
-    total = 0.0
+    examples = {job.workload: job for job in epochs}
+    work: Counter[tuple[object, ...]] = Counter()
     for job, count in epochs.items():
-        if job.workload not in timed:
-            try:
-                timed[job.workload] = _step_seconds(job, placement)
-            except FastPathFailed:
-                placement = dataclasses.replace(placement, capture=False)
-                timed[job.workload] = _step_seconds(job, placement)
-        total += count * job.run.steps_per_epoch * timed[job.workload]
+        work[job.workload] += count * epoch_flops(job.run)
+    timed_flops, seconds, stop = 0, 0.0, time.monotonic() + TOTAL_SECONDS
+    for workload, flops in work.most_common():
+        try:
+            seconds += flops * _seconds_per_flop(examples[workload], placement)
+        except FastPathFailed:
+            placement = dataclasses.replace(placement, capture=False)
+            seconds += flops * _seconds_per_flop(examples[workload], placement)
+        timed_flops += flops
+        if time.monotonic() > stop:
+            break
     if placement.device.type == "cuda":
         torch.cuda.empty_cache()  # the worker needs that memory
-    return total * OVERHEAD
+    return seconds * work.total() / max(timed_flops, 1) * OVERHEAD
 
 
-def _step_seconds(job: Job, placement: Placement) -> float:
-    data = DeviceData(load(job.source), placement.device)
-    step = Step(job.run, build(job.run.model), {}, data, placement, new_stream(placement.device))
+def _seconds_per_flop(job: Job, placement: Placement) -> float:
+    run, train = _run_to_time(job.run, placement.device), load(job.source).train
+    images = Images(train.pixels[: run.data.images], train.labels[: run.data.images])
+    data = DeviceData(Dataset(images, images, run.model.classes), placement.device)
+    step = Step(run, build(run.model), {}, data, placement, new_stream(placement.device))
     step.warm_up()
     count, seconds, steps, stop = 1, 0.0, 0, time.monotonic() + TIMING_SECONDS
-    while time.monotonic() < stop:
+    while not steps or time.monotonic() < stop:
         seconds += take_steps([islice(step.epoch(0), count)], placement)
         steps += count
-        count = min(2 * count, job.run.steps_per_epoch)
+        count = min(2 * count, run.steps_per_epoch)
     step.close()
-    return seconds / steps
+    return seconds / (steps * step_flops(run))
+
+
+def _run_to_time(run: Run, device: torch.device) -> Run:
+    if device.type == "cpu" and step_flops(run) > LARGEST_CPU_STEP_FLOPS:
+        model = dataclasses.replace(run.model, name=STAND_IN_MODEL)
+        run = run.replace(model=model, batch_size=min(run.batch_size, STAND_IN_BATCH))
+    return run.replace(data=dataclasses.replace(run.data, images=min(run.data.images, TIMED_STEPS * run.batch_size)))
 
 
 def estimate_bytes(job: Job) -> int:

@@ -14,6 +14,7 @@ from filelock import BaseFileLock, Timeout
 
 from ptbench.plan import Job
 from ptbench.progress import Display
+from ptbench.startup import start_worker
 from ptbench.store import Need, Store
 from ptbench.training import worker
 from ptbench.training.placement import Placement
@@ -29,7 +30,7 @@ class _Worker:
         self.placement = placement
         self.jobs: dict[str, Job] = {}
         self.connection, other_end = context.Pipe()
-        self.process = context.Process(target=worker.main, args=(other_end, store, placement))
+        self.process = context.Process(target=start_worker, args=(other_end,))
         for name, value in ALLOCATOR.items():
             os.environ.setdefault(name, value)
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # inherited, so that Ctrl-C reaches the command alone
@@ -38,6 +39,11 @@ class _Worker:
         finally:
             signal.signal(signal.SIGINT, handler)
         other_end.close()
+        self.send((store, placement))
+
+    def send(self, message: object) -> None:
+        with suppress(ConnectionError):  # a dead worker is noticed when it is next heard
+            self.connection.send(message)
 
     def accepts(self, job: Job) -> bool:
         """Runs side by side divide their seconds equally, which is fair only if their epochs are the same work."""
@@ -98,8 +104,7 @@ class Scheduler:
             if taker is None:
                 self.workers.append(taker := _Worker(self.store, self.placement))
             taker.jobs[job.run.key] = job
-            with suppress(ConnectionError):  # a dead worker is noticed when it is next heard
-                taker.connection.send(job)
+            taker.send(job)
             self.display.started(job)
 
     def _hear(self, sender: _Worker) -> None:

@@ -42,10 +42,11 @@ class _Lane:
     steps: Iterator[None] | None = None
 
 
-def main(connection: Connection, store: Store, placement: Placement) -> None:
+def main(connection: Connection) -> None:
     """After any error the process ends, as the device may be in a bad state. The scheduler starts another."""
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
+        store, placement = connection.recv()
         configure(placement)
         serve(connection, store, placement)
     except FastPathFailed as failure:
