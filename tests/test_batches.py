@@ -7,10 +7,10 @@ from ptbench.training.batches import DeviceData, draw_epoch
 
 def test_a_batch_is_the_padded_cropped_flipped_and_scaled_images(device):
     dataset = toy_dataset()
-    pixels, draw = dataset.train.pixels, draw_epoch(base_run(), 0)[2]
-    inputs, labels = DeviceData(dataset, device).batch(draw.to(device))
+    pixels, draws, data = dataset.train.pixels, draw_epoch(base_run(), 0), DeviceData(dataset, device)
+    inputs, labels = data.batch(data.locate(draws)[2])
     assert inputs.is_contiguous(memory_format=torch.channels_last)
-    for (index, top, left, flip), got, label in zip(draw.T.tolist(), inputs.cpu(), labels, strict=True):
+    for (index, top, left, flip), got, label in zip(draws[2].T.tolist(), inputs.cpu(), labels, strict=True):
         crop = np.pad(pixels[index], ((4, 4), (4, 4), (0, 0)))[top : top + 8, left : left + 8]
         expected = ((crop[:, ::-1] if flip else crop) - pixels.mean((0, 1, 2))) / pixels.std((0, 1, 2))
         np.testing.assert_allclose(got.permute(1, 2, 0), expected, atol=1e-5)
@@ -18,9 +18,10 @@ def test_a_batch_is_the_padded_cropped_flipped_and_scaled_images(device):
 
 
 def test_without_augmentation_a_batch_is_the_images_themselves():
-    dataset, draw = toy_dataset(), draw_epoch(base_run(augment=False), 0)[0]
+    dataset, draws = toy_dataset(), draw_epoch(base_run(augment=False), 0)
     data = DeviceData(dataset, CPU)
-    assert torch.equal(data.batch(draw)[0], data.normalise(torch.from_numpy(dataset.train.pixels)[draw[0]]))
+    inputs, _ = data.batch(data.locate(draws)[0])
+    assert torch.equal(inputs, data.normalise(torch.from_numpy(dataset.train.pixels)[draws[0, 0]]))
 
 
 def test_an_epoch_repeats_no_image_drops_the_partial_batch_and_uses_every_shift():

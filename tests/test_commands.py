@@ -3,6 +3,7 @@
 import dataclasses
 import io
 import os
+import re
 import signal
 import time
 from types import SimpleNamespace
@@ -38,7 +39,7 @@ def test_a_suite_runs_from_end_to_end_and_a_second_time_trains_nothing(project, 
     assert "failed" not in output
     assert "\x1b" not in output
     assert "Accuracy (%)" in output
-    assert output.endswith("Report: reports/suite/report.md\n")
+    assert re.search(r"Report: reports/suite/report.md\nTook .*, \d+% of it in training steps.\n$", output)
     assert [row["status"] for row in project.lines()] == ["ok"] * 6 + ["diverged"]
     assert (project.folder / "reports/suite/figures/progress.png").exists()
 
@@ -89,6 +90,9 @@ def test_lanes_give_the_same_figures(project):
     experiment.train()
     experiment.write_results()
     assert project.figures() == project.figures("alone")
+    assert experiment.step_seconds == pytest.approx(
+        sum(sum(experiment.store.record(job.run).seconds) for job in experiment.jobs)
+    )
 
 
 def test_without_a_compiler_training_goes_on_and_says_so_once(project, monkeypatch, capsys):

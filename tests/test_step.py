@@ -67,7 +67,7 @@ def test_the_step_learns_as_a_plain_loop_does(device):
     step = train(make_step(run, device), 2)
     network, data = build(run.model), DeviceData(toy_dataset(), CPU)
     optimizer = torch.optim.SGD(network.parameters(), 0, 0.9, weight_decay=5e-4, nesterov=True)
-    for count, draw in enumerate([*draw_epoch(run, 0), *draw_epoch(run, 1)]):
+    for count, draw in enumerate(data.locate(torch.cat([draw_epoch(run, 0), draw_epoch(run, 1)]))):
         inputs, labels = data.batch(draw)
         optimizer.param_groups[0]["lr"] = run.rate(count)
         optimizer.zero_grad()

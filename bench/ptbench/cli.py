@@ -97,7 +97,8 @@ def run(
 ) -> None:
     """Train what is missing, write the CSV files and render the report."""
     with _plain_errors(), ExitStack() as stack:
-        limit = math.inf if time_limit is None else time.monotonic() + parse_time_limit(time_limit)
+        started = time.monotonic()
+        limit = math.inf if time_limit is None else started + parse_time_limit(time_limit)
         fresh_store = None
         if fresh:
             results.mkdir(parents=True, exist_ok=True)
@@ -105,7 +106,9 @@ def run(
         experiment = _prepare(suite, overrides or [], name, device, data, results, only or [], fresh_store)
         from ptbench import commands
 
-        raise typer.Exit(int(commands.run(experiment, reports, limit)))
+        status = commands.run(experiment, reports, limit)
+        commands.describe_time(experiment, time.monotonic() - started)
+        raise typer.Exit(int(status))
 
 
 @app.command()

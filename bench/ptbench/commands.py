@@ -62,6 +62,11 @@ def describe_work(experiment: Experiment) -> None:
     )
 
 
+def describe_time(experiment: Experiment, seconds: float) -> None:
+    if experiment.step_seconds:
+        print(f"Took {format_duration(seconds)}, {experiment.step_seconds / seconds:.0%} of it in training steps.")
+
+
 def plan(experiment: Experiment) -> None:
     describe_work(experiment)
     training = [job for job, need in experiment.pending.items() if need is Need.TRAINING]

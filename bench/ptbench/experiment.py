@@ -43,7 +43,7 @@ class Experiment:
         self.open_jobs = make_jobs(self.open_rows)
         self.pending = self.store.pending(self.open_jobs)
         self.epochs_left = self._epochs(self.pending)
-        self.failures = 0
+        self.failures, self.step_seconds = 0, 0.0
 
     def has_advanced(self) -> bool:
         """Whether any of the pending work has reached the store since this was made."""
@@ -62,7 +62,7 @@ class Experiment:
             try:
                 scheduler.run(deadline)
             finally:
-                self.failures = len(scheduler.failed)
+                self.failures, self.step_seconds = len(scheduler.failed), scheduler.step_seconds
 
     def write_results(self) -> int:
         """Write every row that the store completes, and return how many of the chosen rows remain open."""

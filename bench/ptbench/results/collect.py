@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ptbench.data.source import load
+from ptbench.describe.keys import digest
 from ptbench.describe.run import Run, charged_epochs, lineage
 from ptbench.models.build import measure
 from ptbench.plan import Row, epoch_flops
@@ -85,6 +86,8 @@ def _summary(row: Row, records: dict[Run, Record], scores: Scores | None) -> dic
         "config": entry.config,
         "data": dataset.fingerprint,
         "runs": " ".join(run.key for run in training),
+        # Unrounded clock readings never repeat, so they tell one execution of these runs from another.
+        "execution": digest([[run.key, record.seconds] for run, record in records.items()]),
     }
     settings = dict(entry.train) | {"lr": entry.train.rate} | dict(entry.method)
     return line | {key: value for key, value in settings.items() if key not in line}

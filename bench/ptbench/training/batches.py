@@ -20,21 +20,26 @@ class DeviceData:
         self.padded = torch.nn.functional.pad(pixels.to(device), (0, 0, PAD, PAD, PAD, PAD))
         self.labels = torch.from_numpy(dataset.train.labels).to(device)
         self.scored = torch.from_numpy(dataset.scored.pixels).to(device)
-        self.rows, self.columns = torch.arange(height, device=device), torch.arange(width, device=device)
+        # Where a crop's pixels lie, counted from its first: as they are, and flipped.
+        crop = torch.arange(height)[:, None] * (width + 2 * PAD) + torch.arange(width)
+        self.crops = torch.stack([crop, crop.flip(1)]).to(device)
 
     def normalise(self, pixels: Tensor) -> Tensor:
         """From uint8 N x H x W x C to a network's input, which is channels-last without a copy."""
-        return ((pixels.float() - self.mean) / self.deviation).permute(0, 3, 1, 2)
+        return (pixels - self.mean).div_(self.deviation).permute(0, 3, 1, 2)
 
-    def batch(self, draw: Tensor) -> tuple[Tensor, Tensor]:
-        """The inputs and labels for one step's part of `draw_epoch`: picked, cropped and flipped in one gather."""
-        index, top, left, flip = draw
-        _, height, width, channels = self.padded.shape
-        rows = (index * height + top)[:, None] + self.rows
-        columns = left[:, None] + torch.where(flip[:, None] > 0, self.columns.flip(0), self.columns)
-        places = rows[:, :, None] * width + columns[:, None, :]
-        pixels = self.padded.view(-1, channels).index_select(0, places.flatten())
-        return self.normalise(pixels.view(*places.shape, channels)), self.labels.index_select(0, index)
+    def locate(self, draws: Tensor) -> Tensor:
+        """From `draw_epoch` to steps x (first pixel, flip, label) x batch: all that can be done once for an epoch."""
+        index, top, left, flip = draws.to(self.padded.device).unbind(1)
+        _, height, width, _ = self.padded.shape
+        return torch.stack([(index * height + top) * width + left, flip, self.labels[index]], dim=1)
+
+    def batch(self, located: Tensor) -> tuple[Tensor, Tensor]:
+        """The inputs and labels for one step's part of `locate`: picked, cropped and flipped in one gather."""
+        first, flip, labels = located
+        places = self.crops.index_select(0, flip).add_(first[:, None, None])
+        pixels = self.padded.flatten(0, 2).index_select(0, places.flatten())
+        return self.normalise(pixels.view(*places.shape, -1)), labels
 
 
 def draw_epoch(run: Run, epoch: int) -> Tensor:

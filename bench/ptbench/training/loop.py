@@ -25,8 +25,8 @@ from ptbench.training.step import Step, autocast
 Task = Generator[tuple[int, Iterator[None]], float, None]
 """Yields each epoch's number and its steps, for the caller to take, and is sent the seconds that they took."""
 
-TRAINING_PER_SAVE = 30
-"""The state is saved after every epoch, unless saving would then take more than about a thirtieth of the time."""
+TRAINING_PER_SAVE = 100
+"""The state is saved after every epoch, unless saving would then take more than about a hundredth of the time."""
 
 
 def execute(job: Job, store: Store, placement: Placement, stream: torch.cuda.Stream | None = None) -> Task:
@@ -72,7 +72,8 @@ def _train(job: Job, store: Store, data: DeviceData, placement: Placement, strea
             record.progress.setdefault(scored.fingerprint, {})[epoch] = score(log_softmax(logits), scored.labels)
         if epoch < record.keep[-1] and (started := time.monotonic()) >= next_save:
             store.save_state(run, record, step.state())
-            next_save = started + (time.monotonic() - started) * TRAINING_PER_SAVE
+            # Every lane waits while one saves.
+            next_save = started + (time.monotonic() - started) * TRAINING_PER_SAVE * placement.lanes
     store.finish(run, record)
     step.close()
 

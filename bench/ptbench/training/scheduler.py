@@ -62,6 +62,7 @@ class Scheduler:
         self.waiting = list(jobs)
         self.unfinished = set(self.waiting)
         self.failed: set[Job] = set()
+        self.step_seconds = 0.0
         self.workers: list[_Worker] = []
         self.locks: dict[Job, BaseFileLock] = {}
 
@@ -116,6 +117,8 @@ class Scheduler:
         match message:
             case worker.Reached(key, epochs):
                 self.display.reached(sender.jobs[key], epochs)
+            case worker.Stepped(seconds):
+                self.step_seconds += seconds
             case worker.Finished(key):
                 self._close(sender.jobs.pop(key))
             case worker.Crashed(reason):

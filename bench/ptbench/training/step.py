@@ -65,7 +65,7 @@ class Step:
         self.optimizer = make_optimizer(run.optimizer, self.network.parameters(), self.rate, run.weight_decay)
         self.loss = _compiled_loss() if run.model in placement.compiled else _loss
         # A whole epoch's batches and rates, and the step's place in them.
-        self.draws = draw_epoch(run, 0).to(device)
+        self.draws = data.locate(draw_epoch(run, 0))
         self.rates = torch.zeros(run.steps_per_epoch, device=device)
         self.position = torch.zeros(1, dtype=torch.int64, device=device)
         self.loss_sum = torch.zeros((), device=device)
@@ -123,7 +123,7 @@ class Step:
         The steps go to this run's stream, so synchronise the device before the first and after the last.
         """
         steps = self.run.steps_per_epoch
-        self.draws.copy_(draw_epoch(self.run, epoch))
+        self.draws.copy_(self.data.locate(draw_epoch(self.run, epoch)))
         self.rates.copy_(torch.tensor([self.run.rate(epoch * steps + step) for step in range(steps)]))
         self.position.zero_()
         self.loss_sum.zero_()

@@ -26,6 +26,10 @@ class Reached(NamedTuple):
     epochs: int
 
 
+class Stepped(NamedTuple):
+    seconds: float  # this worker's share of the device
+
+
 class Finished(NamedTuple):
     key: str
 
@@ -88,7 +92,9 @@ def serve(connection: Connection, store: Store, placement: Placement) -> None:
             lane = next(lane for lane in lanes if lane.task is None)
             lane.key, lane.task = job.run.key, execute(job, store, placement, lane.stream)
             advance(lane, None)
-        seconds = take_steps([lane.steps for lane in lanes if lane.steps], placement)
+        epochs = [lane.steps for lane in lanes if lane.steps]
+        seconds = take_steps(epochs, placement)
+        connection.send(Stepped(seconds * len(epochs)))
         for lane in lanes:
             if lane.task:
                 advance(lane, seconds)
