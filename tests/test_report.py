@@ -117,6 +117,27 @@ def test_a_report_of_nothing_but_diverged_rows_has_no_figure(results, tmp_path, 
     assert not list((tmp_path / "report" / "figures").iterdir())
 
 
+@pytest.fixture
+def figures(monkeypatch):
+    drawn = []
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda figure, *_, **__: drawn.append(figure))
+    return drawn
+
+
+def test_a_point_is_the_mean_over_seeds_and_its_bar_one_standard_error(results, tmp_path, figures):
+    render(results(), tmp_path / "report")
+    single, snapshot, full = figures[0].axes[0].containers
+    assert [each[0].get_xydata().tolist() for each in (single, snapshot, full)] == [[[8, 52]], [[8, 53.5]], [[32, 60]]]
+    assert single[2][0].get_segments()[0].tolist() == [[8, 50], [8, 54]]
+
+
+def test_a_long_sweep_has_all_its_lines_and_a_short_legend(results, tmp_path, figures):
+    render(results([row(f"single[lr={rate}]", 0, 50) for rate in range(45)]), tmp_path / "report")
+    (axes,) = figures[0].axes
+    assert (len(axes.containers), len(axes.get_legend().get_texts())) == (45, 40)
+    assert axes.get_legend().get_title().get_text() == "Methods (the first 40 of 45)"
+
+
 def test_a_report_renders_without_torch(results, tmp_path):
     program = (
         f"import sys; sys.path[:0] = {[str(ROOT / 'bench'), str(ROOT / 'baselines')]}; sys.modules['timm'] = None\n"

@@ -93,7 +93,7 @@ def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
         print("--fresh keeps no runs, so it cannot resume." if experiment.fresh else "Run again to continue.")
         if limit < math.inf and not experiment.failures and not experiment.has_advanced():
             print("No epoch was saved: the time limit has to cover start-up and one whole epoch.")
-    if experiment.folder.current():
+    if experiment.rows_in_folder:
         print(f"Results: {experiment.folder.path}")
         render(experiment.folder.path, reports / experiment.suite.name)
     if experiment.failures:

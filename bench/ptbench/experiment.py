@@ -38,6 +38,7 @@ class Experiment:
         self.folder = ResultsFolder(results / suite.name, suite, fingerprints)
 
         written = self.folder.current()
+        self.rows_in_folder = len(written)
         self.written = {} if self.fresh else written
         self.open_rows = [row for row in self.rows if entry_id(row.entry) not in self.written]
         self.open_jobs = make_jobs(self.open_rows)
@@ -75,5 +76,5 @@ class Experiment:
                 results.append(result)
             elif not written:
                 still_open += 1
-        self.folder.add(results)
+        self.rows_in_folder = self.folder.add(results)
         return still_open

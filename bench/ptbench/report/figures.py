@@ -20,6 +20,8 @@ Styles = dict[str, dict[str, Any]]
 # seaborn's colour-blind palette, with black in place of its yellow, which is faint on white.
 PALETTE = [*sns.color_palette("colorblind")[:8], "black", sns.color_palette("colorblind")[9]]
 
+LEGEND_ENTRIES = 40  # more cannot be told apart, and a sweep of a thousand would make the figure metres tall
+
 RC = {
     **sns.axes_style("whitegrid"),
     **sns.plotting_context("paper"),
@@ -66,7 +68,7 @@ def _draw(summary: pd.DataFrame, points: pd.DataFrame, path: Path, x_label: str,
     }
     with mpl.rc_context(RC):
         legend_width = 0.6 + 0.07 * max(len(name) for shown in labels.values() for name in shown.values())
-        height = max(2.8, 0.19 * max(map(len, labels.values())))
+        height = max(2.8, 0.19 * min(max(map(len, labels.values())), LEGEND_ENTRIES))
         figure = Figure((3.6 * len(settings) + legend_width, height * len(labels) + 0.3), layout="constrained")
         grid = figure.subplots(len(labels), len(settings), squeeze=False)
         for panels, (subject, shown) in zip(grid, labels.items(), strict=True):
@@ -75,30 +77,38 @@ def _draw(summary: pd.DataFrame, points: pd.DataFrame, path: Path, x_label: str,
                 _panel(axes, points[here], styles, final)
                 axes.set_title(setting_name(dataset, model))
                 axes.set(xlabel=x_label, ylabel=f"{rows['evaluate_on'].iloc[0].capitalize()} accuracy (%)")
-            handles = [Line2D([], [], **styles[label]) for label in shown]
-            legend = panels[-1].legend(
-                handles, ["label"] * len(shown), title=subject, loc="upper left", bbox_to_anchor=(1, 1), frameon=False
-            )
-            for text, label in zip(legend.get_texts(), shown.values(), strict=True):
-                text.set_text(label)  # set afterwards, since a legend drops labels that begin with an underscore
+            _legend(panels[-1], subject, shown, styles)
         if note := summary["note"].iloc[0]:
             figure.supxlabel(textwrap.fill(note, round(16 * figure.get_figwidth())), fontsize="small")
         figure.savefig(png, dpi=150)
+        figure.set_layout_engine("none")  # the layout just made serves the PDF too
         figure.savefig(pdf, metadata={"CreationDate": None})
     return True
 
 
+def _legend(axes: Axes, subject: str, shown: dict[str, str], styles: Styles) -> None:
+    handles = [Line2D([], [], **styles[label]) for label in list(shown)[:LEGEND_ENTRIES]]
+    title = subject if len(handles) == len(shown) else f"{subject} (the first {len(handles)} of {len(shown):,})"
+    legend = axes.legend(
+        handles, ["label"] * len(handles), title=title, loc="upper left", bbox_to_anchor=(1, 1), frameon=False
+    )
+    for text, label in zip(legend.get_texts(), shown.values(), strict=False):
+        text.set_text(label)  # set afterwards, since a legend drops labels that begin with an underscore
+
+
 def _panel(axes: Axes, points: pd.DataFrame, styles: Styles, final: bool) -> None:
-    for label, line in points.groupby("method", sort=False):
-        sns.lineplot(
-            line,
-            x="epochs",
-            y="accuracy",
-            errorbar="se",
-            err_style="bars" if final else "band",
-            ax=axes,
-            **styles[label],
-        )
+    # Aggregated here in one pass, since seaborn's lineplot would take most of a sweep's report to do it by the point.
+    means = points.groupby(["method", "epochs"])["accuracy"].agg(["mean", "sem"])
+    table, lines = means.reset_index("epochs").to_numpy(), means.groupby("method").indices
+    for label in points["method"].unique():
+        epochs, mean, error = table[lines[label]].T
+        if final:
+            axes.errorbar(epochs, mean, error, markeredgecolor="white", markeredgewidth=0.75, **styles[label])
+        else:
+            axes.plot(epochs, mean, **styles[label])
+            axes.fill_between(epochs, mean - error, mean + error, color=styles[label]["color"], alpha=0.2)
+    for artist in (*axes.lines, *axes.collections):
+        artist.set_in_layout(False)  # they stay inside the axes, so the layout need not measure each
     costs = sorted(set(points["epochs"]))
     if final and 1 < len(costs) <= 10:
         axes.set_xscale("log")

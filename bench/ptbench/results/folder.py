@@ -28,8 +28,8 @@ class ResultsFolder:
         """The written rows whose configuration and data are still the suite's."""
         return self._read()[0]
 
-    def add(self, results: list[Result]) -> None:
-        """Write these rows in among the current ones, in the suite's order."""
+    def add(self, results: list[Result]) -> int:
+        """Write these rows in among the current ones, in the suite's order, and return how many there are now."""
         self.path.mkdir(parents=True, exist_ok=True)
         with FileLock(self.path / "results.lock"):
             rows, outdated = self._read()
@@ -41,6 +41,7 @@ class ResultsFolder:
             about = {"reference": self.suite.reference, "suite_rows": len(self.suite.entries), "note": self.suite.note}
             write_lines(self.path / "curves.csv", CURVE_COLUMNS, [point for row in ordered for point in row.curve])
             write_lines(self.path / "summary.csv", SUMMARY_COLUMNS, [row.summary | about for row in ordered])
+        return len(ordered)
 
     def _read(self) -> tuple[dict[RowId, Result], list[Line]]:
         wanted = set(map(entry_id, self.suite.entries))
