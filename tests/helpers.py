@@ -15,6 +15,7 @@ from ptbench.data.arrays import Images
 from ptbench.data.source import Dataset
 from ptbench.describe.run import Model, TrainingSet
 from ptbench.experiment import Experiment
+from ptbench.results.csv_files import SUMMARY_COLUMNS
 from ptbench.suites.suite import load_suite
 from ptbench.training.loop import execute, take_steps
 
@@ -49,6 +50,16 @@ kind = "single"
 optimizer = "adam"
 lr = 0.003
 """
+COMMON = dict.fromkeys(SUMMARY_COLUMNS, "1") | {
+    **{"dataset": "cifar10", "model": "wrn_10_1", "kind": "single", "optimizer": "nesterov", "budget": 8, "epochs": 8},
+    **{"nll": 0.5, "ece": 0.25, "status": "ok", "evaluate_on": "test", "train_images": 4000, "scored_images": 2000},
+    **{"reference": "single", "suite_rows": 9, "note": "Too small."},
+}
+
+
+def row(method, seed, accuracy, **changes):
+    """A line of summary.csv."""
+    return COMMON | {"method": method, "seed": seed, "accuracy": accuracy} | changes
 
 
 def pictures(train=100, test=131, side=8, seed=0):

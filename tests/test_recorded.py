@@ -18,7 +18,9 @@ def text(path):
     return (ROOT / path).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("suite", ["quick", *(str(path) for path in sorted(ROOT.glob("bench/rates/*.toml")))])
+@pytest.mark.parametrize(
+    "suite", ["quick", "regression", *(str(path) for path in sorted(ROOT.glob("bench/rates/*.toml")))]
+)
 def test_recorded_rows_are_those_of_their_suite(suite):
     loaded = load_suite(suite)
     assert list(read_summary(RECORDED / loaded.name)["config"]) == [entry.config for entry in loaded.entries]

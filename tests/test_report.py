@@ -4,24 +4,13 @@ import sys
 
 import pytest
 
-from helpers import ROOT
+from helpers import ROOT, row
 from ptbench.errors import BadInput
 from ptbench.report.formats import as_latex, as_markdown
 from ptbench.report.frames import read_summary
 from ptbench.report.render import render
 from ptbench.report.tables import method_tables, optimizer_tables
 from ptbench.results.csv_files import SUMMARY_COLUMNS, write_lines
-
-COMMON = dict.fromkeys(SUMMARY_COLUMNS, "1") | {
-    **{"dataset": "cifar10", "model": "wrn_10_1", "kind": "single", "optimizer": "nesterov", "budget": 8, "epochs": 8},
-    **{"nll": 0.5, "ece": 0.25, "status": "ok", "evaluate_on": "test", "train_images": 4000, "scored_images": 2000},
-    **{"reference": "single", "suite_rows": 9, "note": "Too small."},
-}
-
-
-def row(method, seed, accuracy, **changes):
-    return COMMON | {"method": method, "seed": seed, "accuracy": accuracy} | changes
-
 
 ROWS = [
     row("single", 0, 50),

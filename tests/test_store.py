@@ -1,7 +1,9 @@
 """Sharing and resuming."""
 
+import gc
 import json
 import shutil
+import weakref
 from itertools import combinations
 
 import numpy as np
@@ -11,6 +13,7 @@ import torch
 from helpers import EVERY_METHOD, PRUNE_TUNE, SINGLE, drive
 from ptbench.errors import BadInput
 from ptbench.store import Need
+from ptbench.training.step import Step
 
 
 @pytest.fixture(autouse=True)
@@ -157,3 +160,15 @@ def test_damaged_logits_are_named(project):
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(BadInput, match=f"{path.name} is damaged"):
         project.train()
+
+
+def test_a_finished_run_frees_its_tensors_without_waiting_for_the_garbage_collector(project, monkeypatch, request):
+    """Otherwise a device's memory would grow with the number of children."""
+    project.write(SINGLE + PRUNE_TUNE).train(only=["method=single"])  # torch's first optimizer is left in a cycle
+    held = []
+    monkeypatch.setattr(Step, "close", lambda step: held.extend(map(weakref.ref, step.network.parameters())))
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    project.train()
+    assert held
+    assert all(parameter() is None for parameter in held)

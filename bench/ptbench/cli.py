@@ -48,6 +48,7 @@ Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the suite, and write beside it. Repeatable."),
 ]
+SuiteResults = Annotated[Path, typer.Argument(metavar="RESULTS/SUITE", help="A folder with summary.csv.")]
 Name = Annotated[str | None, typer.Option(help="The name of the output folders.")]
 
 
@@ -112,16 +113,32 @@ def run(
 
 
 @app.command()
-def report(
-    results: Annotated[Path, typer.Argument(metavar="RESULTS/SUITE", help="A folder with summary.csv.")],
-    reports: Reports = Path("reports"),
-) -> None:
+def report(results: SuiteResults, reports: Reports = Path("reports")) -> None:
     """Render a report from the CSV files alone."""
     with lasting():
         from ptbench.report.render import render
 
     with _plain_errors():
         render(results, reports / results.resolve().name)
+
+
+@app.command()
+def check(
+    results: SuiteResults,
+    against: Annotated[Path, typer.Option(metavar="OTHER/SUITE", help="The results that are known to be good.")],
+    accuracy_tolerance: Annotated[float, typer.Option(min=0, help="Points of accuracy that may be lost.")] = 1.0,
+    nll_tolerance: Annotated[float, typer.Option(min=0, help="Nats by which NLL may rise.")] = 0.02,
+    two_sided: Annotated[bool, typer.Option("--two-sided", help="Also fail on a gain beyond a tolerance.")] = False,
+    only: Only = None,
+) -> None:
+    """Compare results with earlier ones, and fail if they got worse."""
+    with lasting():
+        from ptbench.check import command
+        from ptbench.check.findings import Tolerance
+
+    with _plain_errors():
+        tolerance = Tolerance(accuracy=accuracy_tolerance, nll=nll_tolerance, two_sided=two_sided)
+        raise typer.Exit(int(command.check(results, against, tolerance, only or [])))
 
 
 @lasting()

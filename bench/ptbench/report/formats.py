@@ -32,7 +32,8 @@ def print_table(table: Table) -> None:
     if not console.is_terminal:
         console.width = 200  # a log has no edge to fold at
     console.print(Text(f"\n{table.title}\n", "bold"), grid)
-    console.print(Text(f"\n{table.caption}"), width=80)
+    if table.caption:
+        console.print(Text(f"\n{table.caption}"), width=80)
 
 
 def escape_markdown(text: str) -> str:

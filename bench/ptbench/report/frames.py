@@ -12,11 +12,12 @@ SCORES = ("accuracy", "nll", "ece")
 NUMBERS = ("budget", "seed", "members", "epochs", "lr", "weight_decay", "train_images", "scored_images", "suite_rows")
 
 
-def read_summary(folder: Path) -> pd.DataFrame:
+def read_summary(folder: Path, more_numbers: Sequence[str] = ()) -> pd.DataFrame:
+    """`more_numbers` names the columns that the caller needs as numbers, beyond those that a report does."""
     path = folder / "summary.csv"
     if not path.is_file():
         raise BadInput(f"{path} does not exist; give the folder of one suite's results, such as results/demo")
-    summary = _frame(path, SUMMARY_COLUMNS)
+    summary = _frame(path, SUMMARY_COLUMNS, (*NUMBERS, *more_numbers), optional=["execution"])
     _require(summary["status"].isin(["ok", "diverged"]), path, "has a status other than ok or diverged")
     _require(~summary.duplicated(list(ROW_NAME)), path, "repeats an earlier row's method, budget and seed")
     summary["ok"] = summary["status"] == "ok"
@@ -25,12 +26,12 @@ def read_summary(folder: Path) -> pd.DataFrame:
 
 
 def read_curves(folder: Path) -> pd.DataFrame:
-    return _frame(folder / "curves.csv", CURVE_COLUMNS)
+    return _frame(folder / "curves.csv", CURVE_COLUMNS, NUMBERS)
 
 
-def _frame(path: Path, columns: Sequence[str]) -> pd.DataFrame:
-    frame = pd.DataFrame(read_lines(path, columns), columns=list(columns))
-    for column in (each for each in columns if each in (*NUMBERS, *SCORES)):
+def _frame(path: Path, columns: Sequence[str], numeric: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
+    frame = pd.DataFrame(read_lines(path, columns), columns=[*columns, *optional], dtype=object).fillna("")
+    for column in (each for each in columns if each in (*numeric, *SCORES)):
         numbers = pd.to_numeric(frame[column], errors="coerce")
         may_be_empty = (frame[column] == "") & (column in SCORES)
         _require(numbers.notna() | may_be_empty, path, f"has no number in {column}; write it like 12.5")

@@ -4,7 +4,7 @@ import itertools
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,7 @@ from ptbench.methods.base import Method
 from ptbench.methods.registry import resolve
 from ptbench.suites import files
 from ptbench.suites.schema import Grid, Outline, Sample, Train, as_list, check_keys, validate
+from ptbench.suites.slices import Names, select
 
 RESERVED_NAMES = ("runs", "recorded")
 
@@ -54,29 +55,12 @@ class Suite:
     entries: list[Entry]
 
     def select(self, only: Sequence[str]) -> list[Entry]:
-        """Apply `--only`. Values of one key are alternatives, and different keys must all match."""
-        known = {key: dict.fromkeys(v for e in self.entries for v in values(e)) for key, values in _SLICES.items()}
-        wanted: dict[str, set[str]] = {}
-        for text in only:
-            key, value = files.assignment(text, "--only")
-            if key not in known:
-                raise BadInput(f"--only {text}: {unknown('key', key, known)}")
-            if value not in known[key]:
-                raise BadInput(f"--only {text}: {self.origin}: {unknown(key, value, known[key])}")
-            wanted.setdefault(key, set()).add(value)
-        chosen = [e for e in self.entries if all(wanted[key] & set(_SLICES[key](e)) for key in wanted)]
-        if not chosen:
-            raise BadInput(f"--only: no row of {self.origin} has {' and '.join(only)}")
-        return chosen
+        """Apply `--only`."""
+        return select(self.entries, _names, only, self.origin)
 
 
-_SLICES: dict[str, Callable[[Entry], list[str]]] = {
-    "dataset": lambda entry: [entry.dataset],
-    "model": lambda entry: [entry.model],
-    "method": lambda entry: [entry.table, entry.label],
-    "budget": lambda entry: [str(entry.budget)],
-    "seed": lambda entry: [str(entry.seed)],
-}
+def _names(entry: Entry) -> Names:
+    return Names([entry.dataset], [entry.model], [entry.table, entry.label], [str(entry.budget)], [str(entry.seed)])
 
 
 def load_suite(suite: str, overrides: Sequence[str] = (), name: str | None = None) -> Suite:

@@ -65,6 +65,7 @@ def _train(job: Job, store: Store, data: DeviceData, placement: Placement, strea
             break
         record.seconds.append(seconds)
         if epoch in record.keep:
+            step.check_masks()
             store.save_weights(run.at(epoch), record, network.state_dict())
         if logits is not None and epoch in job.members:
             store.save_logits(run.at(epoch), record, scored.fingerprint, logits)

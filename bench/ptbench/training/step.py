@@ -78,10 +78,18 @@ class Step:
         self.optimizer.zero_grad()
         loss.backward()
         self.loss_sum += loss.detach()
-        # A zero weight with a zero gradient gets no decay and no momentum, so every optimizer leaves it at zero.
+        self.mask_gradients()
+
+    def mask_gradients(self) -> None:
+        """A zero weight with a zero gradient gets no decay and no momentum, so every optimizer leaves it at zero."""
         for weight, mask in self.masked:
             assert weight.grad is not None
             weight.grad.mul_(mask)
+
+    def check_masks(self) -> None:
+        """Weights that grew back would only improve the figures, so nothing else would give them away."""
+        if any((weight.detach().abs() * (1 - mask) > 0).any() for weight, mask in self.masked):
+            raise RuntimeError("pruned weights are no longer zero")
 
     def _update(self) -> None:
         self.backward()
