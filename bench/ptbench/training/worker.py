@@ -51,6 +51,8 @@ def main(connection: Connection) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
         store, placement = connection.recv()
+        # Under Adam and weight decay, a dead unit's weights sink below 1e-38, where a CPU computes slowly.
+        torch.set_flush_denormal(True)
         configure(placement)
         serve(connection, store, placement)
     except FastPathFailed as failure:
