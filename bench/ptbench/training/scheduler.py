@@ -3,7 +3,6 @@
 import dataclasses
 import math
 import multiprocessing
-import os
 import signal
 import time
 from collections.abc import Iterable
@@ -20,9 +19,6 @@ from ptbench.training import worker
 from ptbench.training.placement import Placement
 from ptbench.training.step import FastPathFailed
 
-# By default glibc returns a step's activations to the system, and pays page faults to get them back at the next.
-ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**36)}
-
 
 class _Worker:
     def __init__(self, store: Store, placement: Placement) -> None:
@@ -31,8 +27,6 @@ class _Worker:
         self.jobs: dict[str, Job] = {}
         self.connection, other_end = context.Pipe()
         self.process = context.Process(target=start_worker, args=(other_end,))
-        for name, value in ALLOCATOR.items():
-            os.environ.setdefault(name, value)
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # inherited, so that Ctrl-C reaches the command alone
         try:
             self.process.start()

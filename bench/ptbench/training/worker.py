@@ -1,7 +1,9 @@
 """A process that executes the jobs it is sent, several side by side where the placement has lanes."""
 
+import ctypes
 import multiprocessing
 import os
+import platform
 import threading
 import traceback
 import warnings
@@ -19,6 +21,8 @@ from ptbench.store import Store
 from ptbench.training.loop import Task, execute, take_steps
 from ptbench.training.placement import Placement, new_stream
 from ptbench.training.step import FastPathFailed
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from malloc.h
 
 
 class Reached(NamedTuple):
@@ -67,6 +71,11 @@ def main(connection: Connection) -> None:
 
 def configure(placement: Placement) -> None:
     torch.set_num_threads(placement.threads)
+    if platform.libc_ver()[0] == "glibc":
+        # By default it returns a step's activations to the system, and pays page faults to get them back at the next.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_MAX, 0)
+        libc.mallopt(M_TRIM_THRESHOLD, -1)
     torch.compiler.config.recompile_limit = 64  # one for each architecture; torch gives up after 8 by default
     if placement.device.type == "cuda":
         torch.cuda.set_device(placement.device)
