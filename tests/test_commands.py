@@ -17,7 +17,9 @@ from ptbench import commands
 from ptbench.data import cifar
 from ptbench.durations import parse_time_limit
 from ptbench.errors import BadInput, DataUnavailable, Exit
+from ptbench.plan import epoch_flops, step_flops
 from ptbench.progress import Display
+from ptbench.training import estimate
 from ptbench.training.placement import place
 
 ENDLESS = '[methods.endless]\nkind = "single"\nepochs = 1000000\n'
@@ -126,6 +128,23 @@ def test_plan_counts_and_estimates_without_training(project):
     for words in ("2 rows from 4 distinct runs", "Runs to train: 3 (4 epochs)", "already done: 1", "time:", "disk: 9"):
         assert words in output
     assert len(list(project.folder.glob("results/runs/*"))) == 1
+
+
+def test_an_estimate_covers_the_steps_that_it_has_no_time_for_and_stands_in_for_large_ones(project, monkeypatch):
+    timed = []
+
+    def a_second_for_each_teraflop(run, *_):
+        timed.append(run.model.name)
+        return SimpleNamespace(warm_up=list, close=list, epoch=lambda _: [step_flops(run) / 1e12] * 99)
+
+    monkeypatch.setattr(estimate, "Step", a_second_for_each_teraflop)
+    monkeypatch.setattr(estimate, "take_steps", lambda epochs, _: sum(epochs[0]))
+    monkeypatch.setattr(estimate, "TIMING_SECONDS", 0)
+    monkeypatch.setattr(estimate, "TOTAL_SECONDS", -1)
+    experiment = project.write().experiment('models=["wrn_10_1", "wrn_28_10"]', "batch_size=32")
+    flops = sum(job.epochs * epoch_flops(job.run) for job in experiment.jobs)
+    assert estimate.estimate_seconds(experiment.epochs_left, experiment.placement) == pytest.approx(1.15 * flops / 1e12)
+    assert timed == ["wrn_10_4"]
 
 
 def test_list_names_everything(project):

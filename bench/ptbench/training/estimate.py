@@ -1,6 +1,7 @@
 """What pending jobs will take, judged from a few timed steps."""
 
 import dataclasses
+import math
 import time
 from collections import Counter
 from collections.abc import Mapping
@@ -26,7 +27,7 @@ OVERHEAD = 1.15  # an allowance for evaluating and saving
 
 # A larger step takes a CPU too long to wait for, and runs at about the same FLOPs per second as the stand-in's.
 LARGEST_CPU_STEP_FLOPS = 3e10
-STAND_IN_MODEL, STAND_IN_BATCH = "wrn_10_4", 16
+STAND_IN_MODEL, STAND_IN_STEP_FLOPS = "wrn_10_4", 1.6e10
 
 
 def estimate_seconds(epochs: Mapping[Job, int], placement: Placement) -> float:
@@ -73,7 +74,8 @@ def _seconds_per_flop(job: Job, placement: Placement) -> float:
 def _run_to_time(run: Run, device: torch.device) -> Run:
     if device.type == "cpu" and step_flops(run) > LARGEST_CPU_STEP_FLOPS:
         model = dataclasses.replace(run.model, name=STAND_IN_MODEL)
-        run = run.replace(model=model, batch_size=min(run.batch_size, STAND_IN_BATCH))
+        images = math.ceil(STAND_IN_STEP_FLOPS / measure(model).train_flops)
+        run = run.replace(model=model, batch_size=min(run.batch_size, images))
     return run.replace(data=dataclasses.replace(run.data, images=min(run.data.images, TIMED_STEPS * run.batch_size)))
 
 
