@@ -1,0 +1,128 @@
+"""The parts of a run, each alone on one worker's share of the device."""
+
+import itertools
+import statistics
+import time
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import pytest
+
+from ptbench import Constant
+from ptbench.data.source import load
+from ptbench.describe.run import OptimizerName
+from ptbench.methods.masks import random_masks
+from ptbench.models.build import build
+from ptbench.report.render import render
+from ptbench.results.metrics import growing_ensemble, score
+from ptbench.training.batches import DeviceData, draw_epoch
+from ptbench.training.loop import predict, take_steps
+from ptbench.training.placement import new_stream, synchronize
+from ptbench.training.step import Step
+from ptbench.training.worker import configure
+from workloads import BATCH, single_runs, write_data
+
+RECORDED = Path(__file__).parents[2] / "results" / "recorded" / "quick"
+
+pytestmark = pytest.mark.benchmark(group="parts")
+
+
+class Parts:
+    def __init__(self, folder, model, device, steps):
+        write_data(folder, steps * BATCH, 2 * steps * BATCH)
+        experiment = single_runs(folder, model, device, epochs=1)
+        job, self.placement = experiment.jobs[0], experiment.placement
+        configure(self.placement)
+        self.run, self.data = job.run.replace(schedule=Constant(), lr=0.001), DeviceData(load(job.source), device)
+
+    def step(self, optimizer="nesterov", masked=False):
+        network, stream = build(self.run.model), new_stream(self.placement.device)
+        masks = random_masks(network, 0.5, 0) if masked else {}
+        step = Step(self.run.replace(optimizer=optimizer), network, masks, self.data, self.placement, stream)
+        step.warm_up()
+        return step
+
+
+def trainer(step):
+    """A function that trains one more epoch, and returns the seconds of its steps."""
+    epochs = itertools.count()
+    return lambda: take_steps([step.epoch(next(epochs))], step.placement)
+
+
+@pytest.fixture(scope="module")
+def parts(tmp_path_factory, device, workload):
+    return Parts(tmp_path_factory.mktemp("parts"), workload.part_model, device, workload.part_steps)
+
+
+@pytest.fixture
+def compare(benchmark, judge, parts, plain, seconds, workload):
+    """Time a function. Its ratio is how many times it does its work during one step of the plain loop."""
+
+    def run(function, repeats=1):
+        result, plain_rate = plain(workload.part_model).around(lambda: benchmark(function), seconds)
+        judge(repeats / benchmark.stats["median"] / (plain_rate / BATCH))
+        return result
+
+    return run
+
+
+@pytest.mark.parametrize("masks", ["dense", "masked"])
+@pytest.mark.parametrize("optimizer", get_args(OptimizerName))
+def test_step(optimizer, masks, compare, parts):
+    step = parts.step(optimizer, masks == "masked")
+    compare(trainer(step), parts.run.steps_per_epoch)
+    assert step.loss_sum.isfinite()
+    step.close()
+
+
+def test_cost_of_a_mask(wrn, benchmark, device, seconds, summary, tmp_path, workload):
+    """Dense and masked steps take turns, since the difference is smaller than a machine's drift."""
+    parts = Parts(tmp_path, wrn, device, workload.part_steps)
+    steps = [parts.step(masked=masked) for masked in (False, True)]
+    dense, masked = map(trainer, steps)
+    costs, stop = [], time.monotonic() + 5 * seconds
+
+    def take_turns():
+        while not costs or time.monotonic() < stop:
+            before, cost, after = dense(), masked(), dense()
+            costs.append(2 * cost / (before + after) - 1)
+
+    benchmark.pedantic(take_turns)
+    summary.notes.append(f"A mask changes the time of a step of {wrn} by {statistics.median(costs):+.1%}.")
+    for step in steps:
+        step.check_masks()
+        step.close()
+
+
+def test_augmentation(compare, parts):
+    def make_batches():
+        batches = [parts.data.batch(each) for each in parts.data.locate(draw_epoch(parts.run, 0))]
+        synchronize(parts.placement.device)
+        return batches
+
+    assert len(compare(make_batches, parts.run.steps_per_epoch)) == parts.run.steps_per_epoch
+
+
+def test_mask_making(compare, parts):
+    network = build(parts.run.model)
+    assert compare(lambda: random_masks(network, 0.5, 0))
+
+
+def test_evaluation(compare, parts):
+    step = parts.step()
+    logits = compare(lambda: predict(step.network, parts.data, "float32"), len(parts.data.scored) / BATCH)
+    assert len(logits) == len(parts.data.scored)
+    step.close()
+
+
+def test_metrics(compare):
+    """Six members on the 10,000 test images of CIFAR-100."""
+    random = np.random.default_rng(0)
+    logits, labels = random.normal(size=(6, 10_000, 100)).astype(np.float32), random.integers(100, size=10_000)
+    assert len(compare(lambda: [score(ensemble, labels) for ensemble in growing_ensemble(logits)])) == 6
+
+
+def test_report(compare, tmp_path):
+    compare(lambda: render(RECORDED, tmp_path))
+    assert (tmp_path / "figures" / "progress.pdf").exists()

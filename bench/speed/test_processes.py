@@ -1,0 +1,131 @@
+"""Each command as a whole process, on a small suite and on a sweep of 10,000 runs; and peak memory.
+
+Starting a process has little in common with training, so these have no ratio to the plain loop.
+"""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+import torch
+
+from ptbench.data.source import load
+from ptbench.experiment import Experiment
+from ptbench.results.csv_files import CURVE_COLUMNS, SUMMARY_COLUMNS, Result
+from ptbench.suites.suite import load_suite
+from workloads import write_data, write_suite
+
+ROOT = Path(__file__).parents[2]
+ENVIRONMENT = os.environ | {
+    "PYTHONPATH": os.pathsep.join([str(ROOT / "bench"), str(ROOT / "baselines"), os.environ.get("PYTHONPATH", "")]),
+    **{f"PTBENCH_{name.upper()}": name for name in ("data", "results", "reports")},
+}
+
+SWEEP = f"""
+seeds = 20
+epochs = 200
+[methods.single]
+lr = {[step / 100 for step in range(1, 11)]}
+weight_decay = {[step / 10_000 for step in range(10)]}
+[methods.prune_tune]
+members = 80
+child_epochs = 1
+masks = "random"
+sparsity = [0.1, 0.3, 0.5, 0.7, 0.9]
+"""
+
+pytestmark = pytest.mark.benchmark(group="whole commands")
+
+
+def start(folder, device, command):
+    arguments = [*command.split(), *[f"--device={device}"] * command.startswith(("plan", "run"))]
+    return subprocess.Popen([sys.executable, "-m", "ptbench", *arguments], cwd=folder, env=ENVIRONMENT)
+
+
+def fill(experiment, execution):
+    """Write every row with filler for figures, as training the sweep would take years."""
+    results = []
+    for number, row in enumerate(experiment.rows):
+        entry = row.entry
+        line = dict.fromkeys(SUMMARY_COLUMNS, "1") | {
+            **{key: getattr(entry, key) for key in ("dataset", "model", "kind", "budget", "seed", "config")},
+            **{"method": entry.label, "accuracy": number % 97, "status": "ok", "execution": execution},
+            "data": load(row.source).fingerprint,
+        }
+        point = {column: line[column] for column in CURVE_COLUMNS}
+        results.append(Result(line, [point | {"epochs": epochs} for epochs in range(10, 201, 10)]))
+    experiment.folder.add(results)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, device):
+    folder = tmp_path_factory.mktemp("commands")
+    for results in ("results", "other"):
+        assert start(folder, device, f"run regression --results {results}").wait() == 0
+    write_data(folder, 50_000, 10_000)
+    sweep = load_suite(str(write_suite(folder, "wrn_28_10", SWEEP)))
+    for results in ("results", "other"):
+        experiment = Experiment(sweep, device, folder / "data", folder / results)
+        assert len(experiment.jobs) >= 10_000
+        fill(experiment, execution=results)
+    return folder
+
+
+COMMANDS = {
+    "help": "--help",
+    "list": "list",
+    "plan-small": "plan regression --results empty",
+    "plan-large": "plan suite.toml --results empty",
+    "rerun-small": "run regression",
+    "rerun-large": "run suite.toml",
+    "report-small": "report results/regression",
+    "report-large": "report results/suite",
+    "check-small": "check results/regression --against other/regression --accuracy-tolerance 100 --nll-tolerance 9",
+    "check-large": "check results/suite --against other/suite",
+}
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_command(name, benchmark, device, folder):
+    assert benchmark.pedantic(lambda: start(folder, device, COMMANDS[name]).wait(), rounds=3) == 0
+
+
+def memory_in_use(process, device):
+    """Bytes: the resident memory of a command and its workers, and all that is taken on the GPU."""
+    resident = 0
+    with suppress(psutil.NoSuchProcess):
+        command = psutil.Process(process.pid)
+        resident = sum(each.memory_info().rss for each in [command, *command.children(recursive=True)])
+    if device.type != "cuda":
+        return {"memory": resident}
+    free, total = torch.cuda.mem_get_info(device)
+    return {"memory": resident, "GPU memory": total - free}
+
+
+def test_peak_memory_does_not_grow_with_children(benchmark, device, summary, tmp_path):
+    write_data(tmp_path, 512, 2000, classes=100)
+    write_suite(tmp_path, "lenet_m", "epochs = 65\n[methods.prune_tune]\nparent_epochs = 1\nchild_epochs = 1")
+    if device.type == "cuda":
+        torch.cuda.empty_cache()
+
+    def peaks(children):
+        process = start(tmp_path, device, f"run suite.toml --fresh --set methods.prune_tune.members={children}")
+        readings = [memory_in_use(process, device)]
+        while process.poll() is None:
+            readings.append(memory_in_use(process, device))
+            time.sleep(0.02)
+        assert process.returncode == 0
+        held_by_others = readings[0] | {"memory": 0}
+        return {name: max(each[name] for each in readings) - held for name, held in held_by_others.items()}
+
+    few, many = peaks(4), benchmark.pedantic(peaks, [64])
+    for name in few:
+        summary.notes.append(
+            f"Peak {name}: {few[name] / 1e6:,.0f} MB with 4 children, {many[name] / 1e6:,.0f} with 64."
+        )
+    assert all(many[name] <= 1.1 * few[name] for name in few)
