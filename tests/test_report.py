@@ -120,6 +120,11 @@ def test_a_point_is_the_mean_over_seeds_and_its_bar_one_standard_error(results, 
     assert single[2][0].get_segments()[0].tolist() == [[8, 50], [8, 54]]
 
 
+def test_a_data_set_on_which_everything_diverged_has_an_empty_panel(results, tmp_path, figures):
+    render(results([ROWS[0], row("single", 0, "", dataset="cifar100", status="diverged")]), tmp_path / "report")
+    assert [len(axes.containers) for axes in figures[0].axes] == [1, 0]
+
+
 def test_a_long_sweep_has_all_its_lines_and_a_short_legend(results, tmp_path, figures):
     render(results([row(f"single[lr={rate}]", 0, 50) for rate in range(45)]), tmp_path / "report")
     (axes,) = figures[0].axes

@@ -87,7 +87,7 @@ class Step:
             weight.grad.mul_(mask)
 
     def check_masks(self) -> None:
-        """Weights that grew back would only improve the figures, so nothing else would give them away."""
+        """Weights that grow back tend to improve the figures, so nobody would look for a fault."""
         if any((weight.detach().abs() * (1 - mask) > 0).any() for weight, mask in self.masked):
             raise RuntimeError("pruned weights are no longer zero")
 
