@@ -41,7 +41,7 @@ class Experiment:
         self.rows_in_folder = len(written)
         self.written = {} if self.fresh else written
         self.open_rows = [row for row in self.rows if entry_id(row.entry) not in self.written]
-        self.open_jobs = make_jobs(self.open_rows)
+        self.open_jobs = make_jobs(self.open_rows) if self.written else self.jobs
         self.pending = self.store.pending(self.open_jobs)
         self.epochs_left = self._epochs(self.pending)
         self.failures, self.step_seconds = 0, 0.0

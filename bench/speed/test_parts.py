@@ -31,7 +31,7 @@ pytestmark = pytest.mark.benchmark(group="parts")
 class Parts:
     def __init__(self, folder, model, device, steps):
         write_data(folder, steps * BATCH, 2 * steps * BATCH)
-        experiment = single_runs(folder, model, device, epochs=1)
+        experiment = single_runs(folder, model, device, steps, epochs=1)
         job, self.placement = experiment.jobs[0], experiment.placement
         configure(self.placement)
         self.run, self.data = job.run.replace(schedule=Constant(), lr=0.001), DeviceData(load(job.source), device)

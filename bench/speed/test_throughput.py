@@ -25,7 +25,7 @@ def test_training(model, precision, benchmark, capsys, device, judge, plain, sec
         pytest.skip(f"the table has no {precision} for {device.type}")
     steps, epochs = workload.sizes[model]
     write_data(tmp_path, steps * BATCH, BATCH)
-    experiment = single_runs(tmp_path, model, device, epochs, precision)
+    experiment = single_runs(tmp_path, model, device, steps, epochs, precision)
 
     _, plain_rate = plain(model).around(lambda: benchmark.pedantic(experiment.train), seconds)
 

@@ -41,7 +41,7 @@ def write_suite(folder, model, rest):
     return path
 
 
-def single_runs(folder, model, device, epochs, precision="auto"):
+def single_runs(folder, model, device, steps, epochs, precision="auto"):
     """As many runs as execute side by side. They are placed as a suite of about a thousand epochs of CIFAR would be."""
     path = write_suite(folder, model, f'train.precision = "{precision}"\n[methods.single]')
 
@@ -49,8 +49,7 @@ def single_runs(folder, model, device, epochs, precision="auto"):
         suite = load_suite(str(path), [f"seeds={seeds}", f"epochs={epochs}"])
         return Experiment(suite, device, folder / "data", folder / "results")
 
-    images = experiment(1, 1).jobs[0].run.data.images
-    placement = experiment(16, 64 * 50_000 // images).placement
+    placement = experiment(16, 64 * 50_000 // (steps * BATCH)).placement
     short = experiment(placement.workers * placement.lanes, epochs)
     short.placement = placement
     return short

@@ -39,10 +39,11 @@ class Finding(NamedTuple):
 
 def find(pairs: Sequence[Pair], tolerance: Tolerance) -> list[Finding]:
     """Everything that fails the check."""
+    # One short row's seconds can recur by chance, so the rows that name no execution are judged all together.
     unmarked_are_copies = all(
         (before["runs"], before["train_seconds"]) == (after["runs"], after["train_seconds"])
         for before, after in pairs
-        if after and not (before["execution"] and after["execution"])
+        if after and not _marked(before, after)
     )
     groups: dict[tuple[object, ...], list[Pair]] = defaultdict(list)
     for pair in pairs:
@@ -60,11 +61,12 @@ def find(pairs: Sequence[Pair], tolerance: Tolerance) -> list[Finding]:
     return findings
 
 
-def _fault(pair: Pair, unmarked_are_copies: bool) -> str | None:
-    """What fails a row whatever its figures are.
+def _marked(before: Line, after: Line) -> bool:
+    return bool(before["execution"] and after["execution"])
 
-    A row may have no `execution`. One short row's seconds can recur by chance, so such rows are judged all together.
-    """
+
+def _fault(pair: Pair, unmarked_are_copies: bool) -> str | None:
+    """What fails a row whatever its figures are."""
     before, after = pair
     if after is None:
         return "missing"
@@ -72,8 +74,8 @@ def _fault(pair: Pair, unmarked_are_copies: bool) -> str | None:
         return "other images"
     if not after["ok"]:
         return "diverged" if before["ok"] else None
-    marked = before["execution"] and after["execution"]
-    return "same execution" if (before["execution"] == after["execution"] if marked else unmarked_are_copies) else None
+    copied = before["execution"] == after["execution"] if _marked(before, after) else unmarked_are_copies
+    return "same execution" if copied else None
 
 
 def _costs(seeds: list[tuple[Line, Line]]) -> Iterator[Finding]:
