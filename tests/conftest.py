@@ -4,6 +4,7 @@ import torch
 from hypothesis import settings
 
 from helpers import Project, pictures
+from ptbench.data.corrupted import survey
 from ptbench.data.source import load
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -21,6 +22,7 @@ def isolated(monkeypatch):
     for name in ("PTBENCH_DATA", "PTBENCH_RESULTS", "PTBENCH_REPORTS"):
         monkeypatch.delenv(name, raising=False)
     load.cache_clear()
+    survey.cache_clear()
     torch.set_num_threads(1)
 
 

@@ -165,7 +165,7 @@ def test_a_second_training_passes_but_not_a_copy_nor_rows_from_the_same_store(pr
 def keep_all_or_nothing(monkeypatch):
     """One child of a pair keeps every weight, and so the other none."""
     made = masks.random_masks
-    monkeypatch.setattr(masks, "random_masks", lambda model, _, seed: made(model, 0, seed))
+    monkeypatch.setattr(masks, "random_masks", lambda model, kept, *rest: made(model, (0, kept[1] // 1), *rest))
 
 
 def ignore_the_masks(monkeypatch):

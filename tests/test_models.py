@@ -1,9 +1,14 @@
+import dataclasses
+
 import pytest
 import timm
 import torch
 
 from ptbench.describe.run import Model
-from ptbench.models.build import build, measure
+from ptbench.errors import BadInput
+from ptbench.models.build import build
+from ptbench.models.size import measure
+from ptbench.training.placement import Placement
 
 
 def cifar(name, classes=10):
@@ -19,6 +24,8 @@ def cifar(name, classes=10):
         ("lenet_s", 253_290),
         ("lenet_m", 1_007_306),
         ("lenet_l", 4_017_546),
+        ("resnet18", 11_181_642),
+        ("densenet121", 6_964_106),
     ],
 )
 def test_parameter_counts(name, parameters):
@@ -53,3 +60,52 @@ def test_first_weights_depend_on_the_seed_alone():
     torch.manual_seed(99)
     assert torch.equal(build(cifar("lenet_s"), seed=1)[0].weight, first)
     assert not torch.equal(build(cifar("lenet_s"), seed=2)[0].weight, first)
+
+
+def test_a_grouped_convolutions_gradients_cost_what_it_does():
+    size = measure(cifar("mobilenetv2_035"))
+    assert 2.8 * size.inference_flops < size.train_flops < 3 * size.inference_flops
+
+
+@pytest.mark.parametrize("name", ["lenet_s", "wrn_10_1", "resnet18"])
+def test_the_layers_flops_add_up(name):
+    size, network = measure(cifar(name)), build(cifar(name))
+    flops = [each * network.get_parameter(weight).numel() for weight, each in size.flops_per_weight.items()]
+    assert sum(flops) == pytest.approx(size.inference_flops)
+
+
+@pytest.mark.parametrize(("name", "sites"), [("lenet_s", 4), ("wrn_16_2", 6), ("resnet18", 20)])
+def test_dropout_acts_in_training_alone_and_changes_no_first_weight(name, sites, monkeypatch):
+    plain, dropping = build(cifar(name)), build(dataclasses.replace(cifar(name), dropout=0.25))
+    images = torch.randn(2, 3, 32, 32)
+    assert torch.equal(plain.eval()(images), dropping.eval()(images))
+    assert list(plain.state_dict()) == list(dropping.state_dict())
+    calls = []
+    monkeypatch.setattr("torch.nn.functional.dropout", lambda inputs, *options: calls.append(options[:2]) or inputs)
+    dropping.train()(images)
+    assert calls.count((0.25, True)) == sites
+
+
+def test_a_model_that_draws_numbers_has_the_device_to_itself():
+    placement = Placement(device=torch.device("cpu"), lanes=4)
+    models = [cifar("lenet_s"), cifar("test_resnet"), dataclasses.replace(cifar("lenet_s"), dropout=0.5)]
+    assert [placement.lanes_for(model) for model in [*models, cifar("ghostnet_050")]] == [4, 4, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("resnet_18", "did you mean 'resnet18'"),
+        ("hf-hub:timm/resnet18.a1_in1k", "unknown model"),
+        ("inception_v3", r"inception_v3 cannot take toy \(8 x 8\)"),
+    ],
+)
+def test_a_model_that_cannot_be_used_is_refused_before_training(project, name, message):
+    with pytest.raises(BadInput, match=message):
+        project.write().experiment(f"models={name}")
+
+
+@pytest.mark.parametrize(("name", "warned"), [("test_resnet", True), ("wrn_10_1", False)])
+def test_a_plan_says_when_a_stem_shrinks_the_image(project, name, warned):
+    output = project.write().cli("plan", "suite.toml", "--device", "cpu", "--set", f"models={name}").output
+    assert ("shrinks 8 x 8 pixels 2 times" in output) == warned

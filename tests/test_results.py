@@ -8,7 +8,10 @@ from sklearn.metrics import log_loss
 
 from helpers import EVERY_METHOD, PRUNE_TUNE, SINGLE, pictures
 from ptbench.data.source import load
-from ptbench.models.build import measure
+from ptbench.methods.masks import prunable_weights
+from ptbench.models.build import build
+from ptbench.models.size import measure
+from ptbench.results.csv_files import SUMMARY_COLUMNS, write_lines
 
 
 def save(project, arrays, name="toy"):
@@ -135,3 +138,68 @@ def test_a_users_method_is_found_beside_the_suite(project):
     )
     assert project.write(SINGLE + '[methods.last]\nkind = "last_epochs:Last"\nmembers = 3\n').train() == 4
     assert [(row["members"], row["epochs"]) for row in project.lines()] == [("1", "4"), ("3", "4")]
+
+
+def test_another_way_to_combine_trains_nothing(project):
+    project.write(PRUNE_TUNE).train()
+    (before,) = project.lines()
+    assert project.write(PRUNE_TUNE + 'combine = ["softmax", "logits", "vote"]\n').train() == 0
+    rows = project.lines()
+    assert [row["combine"] for row in rows] == ["softmax", "logits", "vote"]
+    assert len({row["nll"] for row in rows}) == 3
+    assert rows[0]["nll"] == before["nll"]
+    assert {row["member_accuracy"] for row in rows} == {before["member_accuracy"]}
+
+
+def test_masks_count_as_free_only_in_their_own_columns(project):
+    project.write(EVERY_METHOD).train()
+    rows = {row["method"]: row for row in project.lines()}
+    model = project.experiment().jobs[0].run.model
+    size, pruned = measure(model), rows["prune_tune"]
+    classifier = 2 * 64 * 3
+    share = (classifier + (size.inference_flops - classifier) / 2) / size.inference_flops
+    assert pruned["train_flops"] == rows["single"]["train_flops"]
+    assert int(pruned["train_flops_masked_free"]) == pytest.approx(int(pruned["train_flops"]) * (1 + share) / 2)
+    assert int(pruned["inference_flops_masked_free"]) == size.inference_flops + classifier
+    weights = sum(weight.numel() for weight in prunable_weights(build(model)).values())
+    assert float(pruned["mask_distance"]) == pytest.approx(2 * weights**0.5, abs=1e-3)
+    assert [rows[name]["mask_distance"] for name in ("unpruned", "snapshot", "single")] == ["0.0", "", ""]
+    for name in ("unpruned", "snapshot", "single"):
+        assert rows[name]["train_flops_masked_free"] == rows[name]["train_flops"]
+
+
+def as_first_released(project):
+    """Rows with only the columns that reading requires, and runs without their masks."""
+    rows = [{column: row[column] for column in SUMMARY_COLUMNS} for row in project.lines()]
+    write_lines(project.folder / "results/suite/summary.csv", [], rows)
+    for path in list(project.folder.glob("results/runs/*/masks.bits")):
+        path.unlink()
+
+
+def test_rows_with_fewer_columns_gain_the_rest_from_their_stored_runs(project):
+    project.write(EVERY_METHOD).train()
+    whole = project.lines()
+    as_first_released(project)
+    assert project.cli("report", "results/suite").exit_code == 0
+    assert project.train() == 0
+    assert project.lines() == whole
+
+
+def test_without_their_weights_they_gain_what_logits_give(project):
+    project.write(PRUNE_TUNE).train()
+    (whole,) = project.lines()
+    as_first_released(project)
+    for path in list(project.folder.glob("results/runs/*/*.safetensors")):
+        path.unlink()
+    assert project.train() == 0
+    of_masks = ("mask_distance", "train_flops_masked_free", "inference_flops_masked_free")
+    assert project.lines() == [{column: cell for column, cell in whole.items() if column not in of_masks}]
+
+
+def test_they_gain_nothing_from_another_execution_of_their_runs(project):
+    project.write().train()
+    as_first_released(project)
+    (row,) = project.lines()
+    write_lines(project.folder / "results/suite/summary.csv", [], [row | {"train_seconds": "99.0"}])
+    assert project.train() == 0
+    assert project.lines() == [row | {"train_seconds": "99.0"}]

@@ -23,7 +23,7 @@ def make_step(run, device=CPU, mask_seed=None, warm=True, **placement):
     """On a GPU the step replays as a graph."""
     cuda = device.type == "cuda"
     network = build(run.model)
-    masks = {} if mask_seed is None else random_masks(network, 0.5, mask_seed)
+    masks = {} if mask_seed is None else random_masks(network, (0.5, 1), mask_seed)
     data = DeviceData(toy_dataset(side=run.model.image_shape[0]), device)
     placed = Placement(**{"device": device, "capture": cuda} | placement)
     step = Step(run, network, masks, data, placed, new_stream(device))
@@ -82,7 +82,7 @@ def test_the_step_learns_as_a_plain_loop_does(device):
 @pytest.mark.parametrize("name", OPTIMIZERS)
 def test_pruned_weights_are_exactly_zero_at_every_step_while_the_others_move(name, precision, device):
     step = make_step(base_run(optimizer=name, precision=precision, lr=0.01), device, mask_seed=0)
-    masks, before = random_masks(step.network, 0.5, 0), weights(step)
+    masks, before = random_masks(step.network, (0.5, 1), 0), weights(step)
     steps = step.epoch(0)
     for _ in range(step.run.steps_per_epoch + 1):
         for layer, mask in masks.items():
@@ -154,6 +154,29 @@ def test_an_architecture_compiles_to_one_graph_once(name, monkeypatch, request):
         step = train(make_step(run.replace(optimizer=optimizer), mask_seed=mask_seed, compiled={run.model}))
         predict(step.network, step.data, "float32")
         assert len(graphs) == 1
+
+
+def test_compiled_code_tells_a_model_with_dropout_from_one_without(monkeypatch, request):
+    monkeypatch.setattr(torch, "compile", functools.partial(torch.compile, backend="eager"))
+    step_module._compiled_loss.cache_clear()
+    request.addfinalizer(step_module._compiled_loss.cache_clear)
+    for dropout in (0, 0.5, 0.2):
+        run = base_run(model=Model(name="lenet_s", image_shape=(16, 16, 3), classes=3, dropout=dropout), lr=0.01)
+        assert torch.equal(weights(train(make_step(run, compiled={run.model}))), weights(train(make_step(run))))
+
+
+def test_dropout_depends_on_the_run_and_the_epoch_alone(device):
+    run = base_run(model=dataclasses.replace(base_run().model, dropout=0.5), lr=1e-30, augment=False, batch_size=100)
+
+    def loss(run, epoch):
+        step = make_step(run, device)
+        step.load(make_step(base_run(), device).state())
+        take_steps([step.epoch(epoch)], step.placement)
+        return float(step.loss_sum)
+
+    first = loss(run, 0)
+    assert loss(run, 0) == pytest.approx(first, abs=1e-5)
+    assert all(abs(other - first) > 1e-4 for other in (loss(run, 1), loss(run.replace(seed=1), 0)))
 
 
 @pytest.mark.gpu

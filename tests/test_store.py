@@ -71,7 +71,12 @@ def test_a_child_starts_from_its_parents_weights(project):
 
 @pytest.mark.parametrize("optimizer", ["sgd", "nesterov", "adam"])
 @pytest.mark.parametrize(
-    "method", ["[methods.snapshot]\nmembers = 4\n", PRUNE_TUNE.replace("= 1", "= 3\nparent_epochs = 3")]
+    "method",
+    [
+        "[methods.snapshot]\nmembers = 4\n",
+        "[methods.dropout]\n",
+        PRUNE_TUNE.replace("= 1", "= 3\nparent_epochs = 3\nbagging = true"),
+    ],
 )
 def test_an_interrupted_run_continues_and_ends_with_the_same_weights(project, method, optimizer):
     project.write(f'{method}optimizer = "{optimizer}"\n').train(results="whole")

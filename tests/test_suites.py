@@ -92,7 +92,10 @@ PRUNING = GOOD + "[methods.prune_tune]\n"
         ("train_size = 101\n" + GOOD, ["train_size:", "1 to 100"]),
         ("train_size = 10\n" + GOOD, ["batch_size = 16", "1 to 10"]),
         ('extends = "suite.toml"\n' + GOOD, ["extends:", "circle"]),
-        ('extends = "quik"\n' + GOOD, ["extends:", "demo, quick, regression, standard"]),
+        (
+            'extends = "quik"\n' + GOOD,
+            ["extends:", "demo, paper-ablations, paper-large, paper-small, quick, regression, standard"],
+        ),
         (GOOD + "lr = = 1", ["TOML", "line"]),
         (PRUNING + "members = 3", ["methods.prune_tune", "members = 3", "even"]),
         (PRUNING + "members = 2\nsparsity = 0.3", ["methods.prune_tune", "sparsity = 0.3", "allowed: 0.5"]),

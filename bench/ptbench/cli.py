@@ -16,7 +16,7 @@ from ptbench.describe.run import OptimizerName
 from ptbench.durations import parse_time_limit
 from ptbench.errors import BadInput, Exit
 from ptbench.methods.registry import ALIASES, resolve
-from ptbench.models.names import COMMON_WRNS, LENET_WIDTHS, WRN_RULE
+from ptbench.models.names import COMMON_WRNS, LENET_WIDTHS, TIMM_RULE, WRN_RULE
 from ptbench.startup import lasting
 from ptbench.suites.files import BUILT_IN
 from ptbench.suites.suite import load_suite
@@ -57,11 +57,11 @@ def list_names() -> None:
     """List the suites, methods, models and optimizers."""
     print("Suites")
     for name, path in BUILT_IN.items():
-        print(f"  {name:<13}{path.read_text(encoding='utf-8').splitlines()[0].removeprefix('# ')}")
+        print(f"  {name:<17}{path.read_text(encoding='utf-8').splitlines()[0].removeprefix('# ')}")
     print("Methods")
     for name in ALIASES:
-        print(f"  {name:<13}{resolve(name).__doc__}")
-    print(f"Models\n  {', '.join([*LENET_WIDTHS, *COMMON_WRNS])}\n  {WRN_RULE}")
+        print(f"  {name:<17}{resolve(name).__doc__}")
+    print(f"Models\n  {', '.join([*LENET_WIDTHS, *COMMON_WRNS])}\n  {WRN_RULE}\n  {TIMM_RULE}")
     print(f"Optimizers\n  {', '.join(get_args(OptimizerName))}")
 
 

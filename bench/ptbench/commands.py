@@ -2,23 +2,28 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import torch
 from rich.filesize import decimal
 
+from ptbench.data import corrupted
 from ptbench.data.source import load
 from ptbench.durations import format_duration
 from ptbench.errors import DataUnavailable, Exit
 from ptbench.experiment import Experiment
+from ptbench.models.size import measure
+from ptbench.plan import Job, Row, epoch_flops, train_flops
 from ptbench.startup import lasting
 from ptbench.store import Need
 from ptbench.training.estimate import estimate_bytes, estimate_seconds
 from ptbench.training.placement import hardware
 
 STANDARD_SECONDS = 3600
+SMALL_IMAGE = 64  # pixels a side
 
 # What a time limit leaves for the report, and for combining the members' logits.
 REPORT_SECONDS = 4.0
@@ -60,6 +65,27 @@ def describe_work(experiment: Experiment) -> None:
         f"to evaluate from stored weights: {needs.count(Need.EVALUATION)}; "
         f"already done: {len(experiment.jobs) - len(needs)}"
     )
+    for note in dict.fromkeys(_notes(experiment)):
+        print(note)
+
+
+def _notes(experiment: Experiment) -> Iterator[str]:
+    for model in dict.fromkeys(job.run.model for job in experiment.jobs):
+        height, width, _ = model.image_shape
+        if (stride := measure(model).stem_stride) > 1 and max(height, width) <= SMALL_IMAGE:
+            yield (
+                f"{model.name} is made for larger images: its first layer shrinks {height} x {width} pixels "
+                f"{stride} times, which costs accuracy."
+            )
+    for source in dict.fromkeys(row.source for row in experiment.rows):
+        folder = corrupted.folder(source)
+        if corrupted.is_supplied(source):
+            if experiment.suite.corrupted:
+                yield f"Members are also scored on {folder}."
+            else:
+                yield f"{folder} is not used, as this suite has corrupted = false."
+        elif not folder.exists() and folder.with_name(f"{folder.name}.tar").exists():
+            yield f"Extract {folder}.tar where it is, to score on corrupted images too."
 
 
 def describe_time(experiment: Experiment, seconds: float) -> None:
@@ -69,13 +95,34 @@ def describe_time(experiment: Experiment, seconds: float) -> None:
 
 def plan(experiment: Experiment) -> None:
     describe_work(experiment)
+    epochs = sum(job.epochs * job.run.bag for job in experiment.jobs)
+    flops = sum(train_flops(job.run, job.epochs) for job in experiment.jobs)
+    print(f"Full cost, with shared runs counted once: {round(epochs, 1):,.12g} epochs, {flops:.2e} FLOPs")
     training = [job for job, need in experiment.pending.items() if need is Need.TRAINING]
     if again := [job for job in training if experiment.store.record(job.run)]:
         print(f"{len(again)} of the runs to train are stored, but weights that are needed now are missing.")
-    if training:
-        epochs = {job: count for job, count in experiment.epochs_left.items() if count}
-        print(f"Estimated time: {format_duration(estimate_seconds(epochs, experiment.placement))}")
-        print(f"Estimated disk: {decimal(sum(map(estimate_bytes, training)))}")
+    images = _corrupted_images(experiment)
+    if training or images:
+        work = {job: count + images[job] * _epochs_per_image(job) for job, count in experiment.epochs_left.items()}
+        logit_bytes = sum(4 * count * job.run.model.classes for job, count in images.items())
+        print(f"Estimated time: {format_duration(estimate_seconds(work, experiment.placement))}")
+        print(f"Estimated disk: {decimal(sum(map(estimate_bytes, training)) + logit_bytes)}")
+
+
+def _corrupted_images(experiment: Experiment) -> Counter[Job]:
+    """How many each job has yet to score."""
+    images: Counter[Job] = Counter()
+    for job, need in experiment.pending.items():
+        if job.corruptions:
+            record = experiment.store.record(job.run) if need is Need.EVALUATION else None
+            sets = len(experiment.store.unscored(job, record)) if record else len(job.members) * len(job.corruptions)
+            images[job] = sets * len(corrupted.survey(job.source).labels)
+    return images
+
+
+def _epochs_per_image(job: Job) -> float:
+    """Scoring is in float32, which is taken to be half as fast as bfloat16."""
+    return measure(job.run.model).inference_flops / epoch_flops(job.run) * (1 + (job.run.precision == "bfloat16"))
 
 
 def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
@@ -91,8 +138,10 @@ def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
         trouble = f"{experiment.failures} of the runs failed" if experiment.failures else "Stopped early"
         print(f"\n{trouble}: {len(experiment.rows) - still_open} of {len(experiment.rows)} rows are finished.", end=" ")
         print("--fresh keeps no runs, so it cannot resume." if experiment.fresh else "Run again to continue.")
-        if limit < math.inf and not experiment.failures and not experiment.has_advanced():
+        if limit < math.inf and not experiment.failures and experiment.is_stuck():
             print("No epoch was saved: the time limit has to cover start-up and one whole epoch.")
+    elif lacking := experiment.rows_without_corrupted():
+        print(f"{lacking} of the rows have no scores on these corrupted images, since their weights are not stored.")
     if experiment.rows_in_folder:
         print(f"Results: {experiment.folder.path}")
         render(experiment.folder.path, reports / experiment.suite.name)
@@ -102,6 +151,10 @@ def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
 
 
 def _closing_seconds(experiment: Experiment, limit: float) -> float:
-    logits = sum(len(row.members) * load(row.source).logits for row in experiment.open_rows)
+    logits = sum(len(row.members) * _images(row) * load(row.source).classes for row in experiment.open_rows)
     # Only rows that are trained in the time get combined, which is far quicker than training them.
     return REPORT_SECONDS + min(logits * SECONDS_PER_LOGIT, max(limit - time.monotonic(), 0) / 10)
+
+
+def _images(row: Row) -> int:
+    return len(load(row.source).scored) + (row.corrupted.images if row.corrupted else 0)

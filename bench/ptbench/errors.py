@@ -20,9 +20,9 @@ class DataUnavailable(BadInput):
     """A data set that is neither in the data folder nor downloadable."""
 
 
-def unknown(what: str, name: object, allowed: Iterable[object]) -> str:
-    """The sentence for a name that is not among the allowed ones."""
+def unknown(what: str, name: object, allowed: Iterable[object], unlisted: Iterable[str] = ()) -> str:
+    """The sentence for a name that is not among the allowed ones. `unlisted` are too many to list, but can be meant."""
     names = [str(each) for each in allowed]
-    close = difflib.get_close_matches(str(name).lower(), names, n=1)
+    close = difflib.get_close_matches(str(name).lower(), [*names, *unlisted], n=1)
     hint = f" (did you mean '{close[0]}'?)" if close else ""
     return f"unknown {what} '{name}'{hint}; allowed: {', '.join(names)}"

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors.numpy
 import safetensors.torch
 from filelock import BaseFileLock, FileLock
 from numpy.typing import NDArray
@@ -25,6 +26,7 @@ from ptbench.errors import BadInput
 from ptbench.files import replacing
 from ptbench.plan import Job
 from ptbench.results.metrics import Scores
+from ptbench.results.pruned import Bits, pack
 
 FORMAT = 1
 
@@ -41,13 +43,16 @@ class Record(BaseModel):
     hardware: str
     workers: int
     versions: str
-    seconds: list[float] = Field(default_factory=list)  # of each sound epoch so far
+    seconds: list[float] = Field(default_factory=list)  # of each sound epoch, or of recomputing statistics
     diverged: bool = False
     weights: dict[int, str] = Field(default_factory=dict)  # digests by epoch
     progress: dict[str, dict[int, Scores]] = Field(default_factory=dict)  # by the scored images' fingerprint, by epoch
 
     def diverged_before(self, epoch: int) -> bool:
-        return self.diverged and len(self.seconds) < epoch
+        return self.diverged and len(self.seconds) < max(epoch, 1)
+
+    def seconds_until(self, epoch: int) -> float:
+        return sum(self.seconds[: max(epoch, 1)])
 
 
 class Need(Enum):
@@ -83,7 +88,23 @@ class Store:
         to_load = unscored | (job.branches & reachable if branching else set())
         if reachable - set(record.weights) or not all(self.has_weights(job.run.at(e), record) for e in to_load):
             return Need.TRAINING
-        return Need.EVALUATION if unscored else Need.NOTHING
+        return Need.EVALUATION if self.unscored(job, record) or self.can_add_masks(job.run) else Need.NOTHING
+
+    def unscored(self, job: Job, record: Record) -> list[tuple[Checkpoint, str | None]]:
+        """The missing logits that stored weights can supply, by member and by corruption, if any."""
+        images = {None: load(job.source).scored.fingerprint} | job.corruptions
+        return [
+            (member, corruption)
+            for member in map(job.run.at, sorted(job.members))
+            for corruption, fingerprint in images.items()
+            if not self.has_logits(member, record, fingerprint) and self.has_weights(member, record)
+        ]
+
+    def can_add_masks(self, run: Run) -> bool:
+        """Whether the run's masks are missing, and its parents' weights are there to make them from."""
+        if not run.start or self._masks_path(run).exists():
+            return False
+        return all((record := self.record(each.run)) and self.has_weights(each, record) for each in run.parents)
 
     def pending(self, jobs: Sequence[Job]) -> dict[Job, Need]:
         """The jobs with work to do. A parent that is trained again may come out different, so its children count."""
@@ -120,8 +141,8 @@ class Store:
         return record if record.parents == self.parent_digests(run) else None
 
     def parent_digests(self, run: Run) -> list[str | None]:
-        records = [self.record(parent.run) for parent in run.parents]
-        return [r.weights.get(parent.epoch) if r else None for r, parent in zip(records, run.parents, strict=True)]
+        records = {each: self.record(each) for each in {parent.run for parent in run.parents}}
+        return [record.weights.get(each.epoch) if (record := records[each.run]) else None for each in run.parents]
 
     def finish(self, run: Run, record: Record) -> None:
         with replacing(self.folder(run) / "run.json") as partial:
@@ -170,6 +191,25 @@ class Store:
         try:
             return np.asarray(np.load(path), np.float32)
         except (EOFError, ValueError) as error:
+            raise BadInput(f"{path} is damaged ({error}); remove it and run again") from error
+
+    # Masks
+
+    def _masks_path(self, run: Run) -> Path:
+        return self.folder(run) / "masks.bits"
+
+    def save_masks(self, run: Run, masks: Tensors) -> None:
+        with replacing(self._masks_path(run)) as partial:
+            partial.write_bytes(safetensors.numpy.save({name: pack(mask.numpy()) for name, mask in masks.items()}))
+
+    def load_masks(self, run: Run) -> Bits | None:
+        """None if they are missing."""
+        path = self._masks_path(run)
+        try:
+            return safetensors.numpy.load(path.read_bytes()) if run.start else {}
+        except FileNotFoundError:
+            return None
+        except SafetensorError as error:
             raise BadInput(f"{path} is damaged ({error}); remove it and run again") from error
 
     # Unfinished executions

@@ -15,7 +15,8 @@ from ptbench.describe.run import OptimizerName
 from ptbench.methods.masks import random_masks
 from ptbench.models.build import build
 from ptbench.report.render import render
-from ptbench.results.metrics import growing_ensemble, score
+from ptbench.results.ensemble import growing_ensemble
+from ptbench.results.metrics import score
 from ptbench.training.batches import DeviceData, draw_epoch
 from ptbench.training.loop import predict, take_steps
 from ptbench.training.placement import new_stream, synchronize
@@ -38,7 +39,7 @@ class Parts:
 
     def step(self, optimizer="nesterov", masked=False):
         network, stream = build(self.run.model), new_stream(self.placement.device)
-        masks = random_masks(network, 0.5, 0) if masked else {}
+        masks = random_masks(network, (0.5, 1), 0) if masked else {}
         step = Step(self.run.replace(optimizer=optimizer), network, masks, self.data, self.placement, stream)
         step.warm_up()
         return step
@@ -106,7 +107,7 @@ def test_augmentation(compare, parts):
 
 def test_mask_making(compare, parts):
     network = build(parts.run.model)
-    assert compare(lambda: random_masks(network, 0.5, 0))
+    assert compare(lambda: random_masks(network, (0.5, 1), 0))
 
 
 def test_evaluation(compare, parts):

@@ -34,16 +34,22 @@ class Images:
         return content.hexdigest()[:16]
 
     def split(self, count: int) -> tuple["Images", "Images"]:
-        """A fixed random sample of `count` images with the classes in proportion, and the rest."""
-        # NumPy guarantees the stream of RandomState, unlike Generator's, across its releases.
-        shuffled = np.random.RandomState(0).permutation(len(self))
-        quantile = np.empty(len(self))
-        for label in np.unique(self.labels):
-            of_class = np.flatnonzero(self.labels[shuffled] == label)
-            quantile[of_class] = (np.arange(len(of_class)) + 0.5) / len(of_class)
-        chosen = np.zeros(len(self), bool)
-        chosen[shuffled[np.argsort(quantile, kind="stable")[:count]]] = True
+        """A sample of `count` images, and the rest."""
+        chosen = sample(self.labels, count)
         return Images(self.pixels[chosen], self.labels[chosen]), Images(self.pixels[~chosen], self.labels[~chosen])
+
+
+def sample(labels: NDArray[np.int64], count: int) -> NDArray[np.bool]:
+    """Which images are in a fixed random sample of `count`, with the classes in proportion."""
+    # NumPy guarantees the stream of RandomState, unlike Generator's, across its releases.
+    shuffled = np.random.RandomState(0).permutation(len(labels))
+    quantile = np.empty(len(labels))
+    for label in np.unique(labels):
+        of_class = np.flatnonzero(labels[shuffled] == label)
+        quantile[of_class] = (np.arange(len(of_class)) + 0.5) / len(of_class)
+    chosen = np.zeros(len(labels), bool)
+    chosen[shuffled[np.argsort(quantile, kind="stable")[:count]]] = True
+    return chosen
 
 
 def read_npz(path: Path, part: Part) -> Images:

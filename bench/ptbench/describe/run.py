@@ -32,11 +32,15 @@ class Model:
     name: str
     image_shape: tuple[int, int, int]  # height, width, channels
     classes: int
+    dropout: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
-    """Everything that decides a network's weights. Equal runs are trained once."""
+    """Everything that decides a network's weights. Equal runs are trained once.
+
+    A run of no epochs is its start's weights, with BatchNorm's statistics recomputed on the training images.
+    """
 
     data: TrainingSet
     model: Model
@@ -51,13 +55,14 @@ class Run:
     seed: int
     member: int = 0
     start: Start | None = None
+    bag: float = 1  # the share of the training images that this member sees, drawn once without replacement
 
     def replace(self, **changes: Any) -> Run:
         return dataclasses.replace(self, **changes)
 
     def at(self, epoch: int) -> Checkpoint:
         """The network after this many epochs."""
-        if not 1 <= epoch <= self.epochs:
+        if not min(1, self.epochs) <= epoch <= self.epochs:
             raise ValueError(f"there is no epoch {epoch} in this run; allowed: 1 to {self.epochs}")
         return Checkpoint(self, epoch)
 
@@ -73,9 +78,13 @@ class Run:
         return self.start.parents if self.start else ()
 
     @property
+    def images(self) -> int:
+        return round(self.bag * self.data.images)
+
+    @property
     def steps_per_epoch(self) -> int:
         """An epoch drops its last partial batch, so that every step has one shape."""
-        return self.data.images // self.batch_size
+        return self.images // self.batch_size
 
     @property
     def images_per_epoch(self) -> int:
@@ -132,6 +141,6 @@ def lineage(checkpoints: Iterable[Checkpoint]) -> dict[Run, int]:
     return epochs
 
 
-def charged_epochs(checkpoints: Iterable[Checkpoint]) -> int:
+def charged_epochs(checkpoints: Iterable[Checkpoint]) -> float:
     """What it costs to make these checkpoints from nothing, whatever is stored or shared with other methods."""
-    return sum(lineage(checkpoints).values())
+    return round(sum(epochs * run.bag for run, epochs in lineage(checkpoints).items()), 9)

@@ -33,11 +33,13 @@ class Constant(Schedule):
 
 @dataclass(frozen=True)
 class LinearDecay(Schedule):
-    """The base rate for half of the run, then linearly to a hundredth of it at 90%, where it stays."""
+    """The base rate for half of the run, then linearly to `final` times it at 90%, where it stays."""
+
+    final: float = 0.01
 
     def factor(self, step: int, epochs: int, steps_per_epoch: int) -> float:
         decayed = (step / (epochs * steps_per_epoch) - 0.5) / 0.4
-        return 1 - 0.99 * min(max(decayed, 0), 1)
+        return 1 - (1 - self.final) * min(max(decayed, 0), 1)
 
 
 @dataclass(frozen=True)

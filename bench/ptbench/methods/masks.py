@@ -1,23 +1,33 @@
-"""Which weights can be pruned, and masks over them."""
+"""Random masks over a network's hidden layers."""
 
 import torch
 from torch import Tensor, nn
 
+from ptbench.methods.pruning import Granularity, Scope
+from ptbench.models.layers import hidden_layers
+
 
 def prunable_weights(model: nn.Module) -> dict[str, Tensor]:
-    """Every convolution and linear weight except the classifier's, which may itself be a convolution."""
-    classifier = model.get_classifier()  # type: ignore[operator]  # every timm model has it
-    return {
-        f"{name}.weight": module.weight
-        for name, module in model.named_modules()
-        if isinstance(module, nn.Conv2d | nn.Linear) and module is not classifier
-    }
+    return {f"{name}.weight": layer.weight for name, layer in hidden_layers(model).items()}
 
 
-def random_masks(model: nn.Module, sparsity: float, seed: int) -> dict[str, Tensor]:
-    """Masks that are False at exactly this fraction of each layer's weights, to the nearest weight."""
-    generator = torch.Generator().manual_seed(seed)
+def random_masks(
+    model: nn.Module,
+    kept: tuple[float, float],
+    seed: int,
+    granularity: Granularity = "connection",
+    scope: Scope = "layer",
+) -> dict[str, Tensor]:
+    """Shuffle the weights or neurons of each layer, or of all together, and keep those between two quantiles."""
+    generator, weights = torch.Generator().manual_seed(seed), prunable_weights(model)
+
+    def choose(count: int) -> Tensor:
+        ranks = torch.randperm(count, generator=generator)
+        return (ranks >= round(kept[0] * count)) & (ranks < round(kept[1] * count))
+
+    counts = [len(weight) if granularity == "neuron" else weight.numel() for weight in weights.values()]
+    choices = choose(sum(counts)).split(counts) if scope == "global" else map(choose, counts)
     return {
-        name: torch.randperm(weight.numel(), generator=generator).view(weight.shape) >= round(sparsity * weight.numel())
-        for name, weight in prunable_weights(model).items()
+        name: chosen.view(len(weight), -1).expand_as(weight.flatten(1)).reshape(weight.shape)
+        for (name, weight), chosen in zip(weights.items(), choices, strict=True)
     }

@@ -1,35 +1,17 @@
 """Prune and tune (Whitaker and Whitley 2022)."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Self
+import math
+from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from ptbench.describe.keys import derive_seed
-from ptbench.describe.run import Checkpoint, Run, Start
+from ptbench.describe.run import Checkpoint, Run
 from ptbench.describe.schedules import SCHEDULES
 from ptbench.methods.base import Method
+from ptbench.methods.pruning import Granularity, Partition, Pruning, RandomPruning, Scope
 
-if TYPE_CHECKING:
-    from torch import Tensor, nn
-
-
-@dataclass(frozen=True, kw_only=True)
-class RandomPruning(Start):
-    """The parent's weights under a random mask, or under that mask's complement."""
-
-    sparsity: float
-    seed: int
-    complement: bool = False
-
-    def prepare(self, model: nn.Module, weights: list[dict[str, Tensor]]) -> dict[str, Tensor]:
-        from ptbench.methods.masks import random_masks  # reading a suite must not import torch
-
-        model.load_state_dict(weights[0])
-        masks = random_masks(model, self.sparsity, self.seed)
-        return {name: ~mask for name, mask in masks.items()} if self.complement else masks
+BAG = 0.9
 
 
 class PruneTune(Method):
@@ -38,13 +20,28 @@ class PruneTune(Method):
     members: PositiveInt = 6
     child_epochs: PositiveInt | None = None
     parent_epochs: PositiveInt | None = None
-    masks: Literal["anti_random", "random"] = "anti_random"
+    masks: Literal["anti_random", "random", "partition"] = "anti_random"
     sparsity: float = Field(default=0.5, ge=0, lt=1)
+    granularity: Granularity = "connection"
+    scope: Scope = "layer"
+    bagging: bool = False
     tuning: Literal["one_cycle", "constant"] = "one_cycle"
     tuning_lr: PositiveFloat | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _a_partition_implies_its_sparsity(cls, table: dict[str, Any]) -> dict[str, Any]:
+        members = table.get("members", cls.model_fields["members"].default)
+        implied = table.get("masks") == "partition" and isinstance(members, int) and members > 0
+        return {"sparsity": 1 - 1 / members} | table if implied else table
+
     @model_validator(mode="after")
-    def _pairs_are_possible(self) -> Self:
+    def _masks_are_possible(self) -> Self:
+        if self.masks == "partition" and not math.isclose(self.sparsity, 1 - 1 / self.members, abs_tol=0.005):
+            raise ValueError(
+                f"sparsity = {self.sparsity}, but a partition leaves each of {self.members} children an equal part; "
+                f"allowed: {1 - 1 / self.members:.3g}, or leave sparsity out"
+            )
         if self.masks == "anti_random" and self.members % 2:
             raise ValueError(
                 f"members = {self.members} is odd, but anti_random masks come in pairs; "
@@ -67,12 +64,19 @@ class PruneTune(Method):
             )
         parent = base.replace(epochs=parent_epochs)
         lr = self.tuning_lr or (parent.last_rate() if self.tuning == "constant" else base.lr)
-        child = base.replace(epochs=child_epochs, schedule=SCHEDULES[self.tuning], lr=lr)
+        child = base.replace(
+            epochs=child_epochs, schedule=SCHEDULES[self.tuning], lr=lr, bag=BAG if self.bagging else 1
+        )
         return [
             child.replace(member=member, start=self._pruning(parent, member)).end() for member in range(self.members)
         ]
 
-    def _pruning(self, parent: Run, member: int) -> RandomPruning:
+    def _pruning(self, parent: Run, member: int) -> Pruning:
+        common: dict[str, Any] = {"parents": (parent.end(),)}
+        if self.sparsity:  # unpruned children are the same runs, whatever would have been pruned
+            common |= {"granularity": self.granularity, "scope": self.scope}
+        if self.masks == "partition":
+            return Partition(part=member, parts=self.members, seed=derive_seed(parent.seed, 0, "mask"), **common)
         complement = self.masks == "anti_random" and member % 2 == 1
         seed = derive_seed(parent.seed, member - 1 if complement else member, "mask")
-        return RandomPruning(parents=(parent.end(),), sparsity=self.sparsity, seed=seed, complement=complement)
+        return RandomPruning(sparsity=self.sparsity, seed=seed, complement=complement, **common)

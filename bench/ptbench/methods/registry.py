@@ -10,6 +10,11 @@ ALIASES = {
     "independent": "ptbench_baselines.independent:Independent",
     "snapshot": "ptbench_baselines.snapshot:Snapshot",
     "prune_tune": "ptbench.methods.prune_tune:PruneTune",
+    "dropout": "ptbench_baselines.dropout:Dropout",
+    "bagged": "ptbench_baselines.bagged:Bagged",
+    "fge": "ptbench_baselines.fge:FGE",
+    "swa": "ptbench_baselines.swa:SWA",
+    "checkpoints": "ptbench_baselines.checkpoints:Checkpoints",
 }
 
 

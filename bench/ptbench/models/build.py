@@ -1,17 +1,17 @@
-"""Registering our models with timm, building them, and counting their arithmetic."""
+"""Registering our models with timm, and building any of its models."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import timm
 import torch
 from torch import nn
-from torch.utils.flop_counter import FlopCounterMode
 
 from ptbench.describe.run import Model
+from ptbench.models.layers import add_dropout, hidden_layers
 from ptbench.models.lenet import LeNet
-from ptbench.models.names import COMMON_WRNS, LENET_WIDTHS, wrn_size
-from ptbench.models.wrn import wide_resnet
+from ptbench.models.names import COMMON_WRNS, LENET_WIDTHS, is_ours, unknown_model, wrn_size
+from ptbench.models.wrn import dropout_sites, wide_resnet
 
 
 @functools.cache
@@ -41,30 +41,35 @@ for _name in (*COMMON_WRNS, *LENET_WIDTHS):
     register(_name)
 
 
+@functools.cache
+def check_known(name: str) -> None:
+    """Only a registered name is ever given to timm, which would take some others for addresses to download from."""
+    if not is_ours(name) and name not in timm.list_models():
+        raise ValueError(f"models: {unknown_model(name, timm.list_models())}")
+
+
 def build(model: Model, seed: int = 0) -> nn.Module:
     """A network whose first weights depend on the seed alone."""
-    register(model.name)
     height, width, channels = model.image_shape
+    if is_ours(model.name):
+        register(model.name)
+    sized = is_ours(model.name) or getattr(timm.models.get_pretrained_cfg(model.name), "fixed_input_size", False)
+    options: dict[str, Any] = {"img_size": (height, width)} if sized else {}
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return timm.create_model(model.name, num_classes=model.classes, in_chans=channels, img_size=(height, width))
-
-
-class Size(NamedTuple):
-    """FLOPs are per image, two for each multiply-add of a convolution or linear layer."""
-
-    parameters: int
-    inference_flops: int
-    train_flops: int
+        network = timm.create_model(model.name, num_classes=model.classes, in_chans=channels, **options)
+    if model.dropout:
+        add_dropout(dropout_sites(network) if wrn_size(model.name) else hidden_layers(network).values(), model.dropout)
+    return network
 
 
 @functools.cache
-def measure(model: Model) -> Size:
-    """Count on a network without storage. Raises ValueError if the model cannot take the images."""
+def draws_numbers(model: Model) -> bool:
+    """Whether training the model uses torch's global generator. Some of timm's have dropout of their own."""
+    if is_ours(model.name) or model.dropout:
+        return bool(model.dropout)
     height, width, channels = model.image_shape
-    with torch.device("meta"), FlopCounterMode(display=False) as counter:
-        network = build(model).eval()
-        logits = network(torch.empty(1, channels, height, width))
-        forward = counter.get_total_flops()
-        logits.sum().backward()
-    return Size(sum(parameter.numel() for parameter in network.parameters()), forward, counter.get_total_flops())
+    network, before = build(model), torch.get_rng_state()
+    with torch.no_grad():
+        network(torch.zeros(2, channels, height, width))
+    return not torch.equal(before, torch.get_rng_state())

@@ -1,4 +1,4 @@
-"""Model names, which a suite can be checked against without importing torch."""
+"""The names of our own models, which a suite can be checked against without importing torch."""
 
 import re
 
@@ -7,6 +7,7 @@ from ptbench.errors import unknown
 LENET_WIDTHS = {"lenet_s": 16, "lenet_m": 32, "lenet_l": 64}
 COMMON_WRNS = ("wrn_10_1", "wrn_16_2", "wrn_16_4", "wrn_28_10")
 WRN_RULE = "wrn_D_K for any depth D of 10, 16, 22, 28, ... and width K of 1 or more"
+TIMM_RULE = "resnet18, densenet121 or any other name in timm.list_models()"
 
 
 def wrn_size(name: str) -> tuple[int, int] | None:
@@ -17,7 +18,16 @@ def wrn_size(name: str) -> tuple[int, int] | None:
     return (int(match[1]) - 4) // 6, int(match[2])
 
 
+def is_ours(name: str) -> bool:
+    return name in LENET_WIDTHS or wrn_size(name) is not None
+
+
+def unknown_model(name: str, others: list[str]) -> str:
+    return unknown("model", name, [*LENET_WIDTHS, *COMMON_WRNS, WRN_RULE, TIMM_RULE], others)
+
+
 def check_model_name(name: str) -> str:
-    if name not in LENET_WIDTHS and not wrn_size(name):
-        raise ValueError(unknown("model", name, [*LENET_WIDTHS, *COMMON_WRNS, WRN_RULE]))
+    """timm's names are checked later, when it has been imported."""
+    if name.lower().startswith(("wrn", "lenet")) and not is_ours(name):
+        raise ValueError(unknown_model(name, []))
     return name

@@ -1,7 +1,7 @@
 """The CIFAR WideResNet (Zagoruyko and Komodakis 2016), from timm's ResNetV2 parts."""
 
 from timm.layers import BatchNormAct2d, create_conv2d
-from timm.models.resnetv2 import ResNetV2
+from timm.models.resnetv2 import PreActBasic, ResNetV2
 from torch import nn
 
 
@@ -25,3 +25,8 @@ def wide_resnet(blocks: int, width: int, num_classes: int, in_chans: int) -> nn.
     model.stem = nn.Sequential()
     model.stem.add_module("conv", stem)
     return model
+
+
+def dropout_sites(model: nn.Module) -> list[nn.Module]:
+    """In each block, the normalisation and ReLU between its two convolutions."""
+    return [block.norm2 for block in model.modules() if isinstance(block, PreActBasic)]

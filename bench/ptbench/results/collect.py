@@ -1,50 +1,110 @@
 """From a row's stored runs to its line of summary.csv and its points in curves.csv."""
 
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ptbench.data.source import load
 from ptbench.describe.keys import digest
 from ptbench.describe.run import Run, charged_epochs, lineage
-from ptbench.models.build import measure
-from ptbench.plan import Row, epoch_flops
-from ptbench.results.csv_files import Result
-from ptbench.results.metrics import Scores, growing_ensemble, score
+from ptbench.models.size import measure
+from ptbench.paper.protocols import follows
+from ptbench.plan import Row, train_flops
+from ptbench.results.csv_files import Line, Result
+from ptbench.results.ensemble import diversity, growing_ensemble
+from ptbench.results.metrics import Scores, brier, cross_fitted, score
+from ptbench.results.pruned import mask_columns
 from ptbench.store import Record, Store
+
+Records = dict[Run, Record]
 
 
 def collect(row: Row, store: Store) -> Result | None:
     """None while some of the row's work is missing."""
-    records: dict[Run, Record] = {}
+    records: Records = {}
     for run, epochs in lineage(row.members).items():
         if (record := store.record(run)) is None:
             return None
         records[run] = record
         if record.diverged_before(epochs):
-            return Result(_summary(row, records, None), [])
-    images = load(row.source).scored.fingerprint
-    if not all(store.has_logits(member, records[member.run], images) for member in row.members):
+            return Result(_summary(row, records, dict.fromkeys(Scores._fields) | {"status": "diverged"}), [])
+    scored = load(row.source).scored
+    if not _has_logits(row, records, store, scored.fingerprint):
         return None
-    points = list(_points(row, records, store))
-    curve = [
-        _name(row) | {"epochs": epochs, "members": members} | _rounded(scores) | {"config": row.entry.config}
-        for epochs, members, scores in points
-    ]
-    return Result(_summary(row, records, points[-1][2]), curve)
+
+    curve = list(_progress(row, records))
+    for count, ensemble in enumerate(_ensembles(row, records, store, scored.fingerprint), 1):
+        scores = score(ensemble, scored.labels)
+        curve.append(_point(row, charged_epochs(row.members[:count]), count, scores))
+    figures: dict[str, float | None] = {
+        **scores._asdict(),
+        "brier": brier(ensemble, scored.labels),
+        "scaled_nll": score(cross_fitted(ensemble, scored.labels), scored.labels).nll,
+        **diversity(_logits(row, records, store, scored.fingerprint), scored.labels),
+    }
+    columns = _rounded(figures) | _masks(row, records, store) | _corrupted(row, records, store) | {"status": "ok"}
+    return Result(_summary(row, records, columns), curve)
 
 
-def _points(row: Row, records: dict[Run, Record], store: Store) -> Iterator[tuple[int, int, Scores]]:
-    """Charged epochs, finished members and scores: of the network in training, and then of the growing ensemble."""
-    scored, first = load(row.source).scored, row.members[0]
-    spent = 0
-    for run, epochs in lineage([first]).items():
-        for epoch, scores in records[run].progress.get(scored.fingerprint, {}).items():
-            if epoch <= epochs and run.at(epoch) != first:
-                yield spent + epoch, 0, scores
-        spent += epochs
-    logits = (store.load_logits(member, records[member.run], scored.fingerprint) for member in row.members)
-    for count, ensemble in enumerate(growing_ensemble(logits), 1):
-        yield charged_epochs(row.members[:count]), count, score(ensemble, scored.labels)
+def lacks_columns(row: Row, written: Line) -> bool:
+    """Whether collecting the row now could say more than its written line does."""
+    other_images = row.corrupted is not None and written.get("corrupted_data") != row.corrupted.fingerprint
+    return written["status"] == "ok" and (other_images or not written.get("brier"))
+
+
+def is_stored(row: Row, written: Line, store: Store) -> bool:
+    """Whether the store has the very execution that the line came from, and not merely runs with its keys."""
+    records = {run: record for run in lineage(row.members) if (record := store.record(run))}
+    now = _execution(row, records)
+    column = "execution" if written.get("execution") else "train_seconds"
+    return len(records) == len(written["runs"].split()) and str(now[column]) == written[column]
+
+
+def _has_logits(row: Row, records: Records, store: Store, images: str) -> bool:
+    return all(store.has_logits(member, records[member.run], images) for member in row.members)
+
+
+def _logits(row: Row, records: Records, store: Store, images: str) -> Iterator[NDArray[np.float32]]:
+    return (store.load_logits(member, records[member.run], images) for member in row.members)
+
+
+def _ensembles(row: Row, records: Records, store: Store, images: str) -> Iterator[NDArray[np.float64]]:
+    return growing_ensemble(_logits(row, records, store, images), row.entry.train.combine)
+
+
+def _progress(row: Row, records: Records) -> Iterator[Line]:
+    """The network in training, up to the first member."""
+    images, end = load(row.source).scored.fingerprint, charged_epochs(row.members[:1])
+    spent: float = 0
+    for run, epochs in lineage(row.members[:1]).items():
+        for epoch, scores in records[run].progress.get(images, {}).items():
+            if epoch <= epochs and (cost := round(spent + epoch * run.bag, 9)) < end:
+                yield _point(row, cost, 0, scores)
+        spent += epochs * run.bag
+
+
+def _point(row: Row, epochs: float, members: int, scores: Scores) -> Line:
+    return _name(row) | {"epochs": epochs, "members": members, **_rounded(scores._asdict()), "config": row.entry.config}
+
+
+def _masks(row: Row, records: Records, store: Store) -> Line:
+    pruned = {run: bits for run in records if (bits := store.load_masks(run)) is not None}
+    return mask_columns(row.members, pruned) if len(pruned) == len(records) else {}
+
+
+def _corrupted(row: Row, records: Records, store: Store) -> Line:
+    """The mean over corruptions of each one's scores, or nothing if some logits are missing."""
+    if row.corrupted is None:
+        return {}
+    corruptions, labels = row.corrupted.fingerprints.values(), row.corrupted.labels
+    if not all(_has_logits(row, records, store, images) for images in corruptions):
+        return {}
+    scores = [score(deque(_ensembles(row, records, store, images), 1).pop(), labels) for images in corruptions]
+    means = {f"corrupted_{name}": float(mean) for name, mean in zip(Scores._fields, np.mean(scores, 0), strict=True)}
+    return _rounded(means) | {"corrupted_data": row.corrupted.fingerprint}
 
 
 def _name(row: Row) -> dict[str, Any]:
@@ -59,11 +119,21 @@ def _name(row: Row) -> dict[str, Any]:
     }
 
 
-def _rounded(scores: Scores | None) -> dict[str, float | None]:
-    return {name: scores and round(getattr(scores, name), 6) for name in Scores._fields}
+def _rounded(figures: Mapping[str, float | None]) -> Line:
+    return {name: figure and round(figure, 6) for name, figure in figures.items()}
 
 
-def _summary(row: Row, records: dict[Run, Record], scores: Scores | None) -> dict[str, Any]:
+def _execution(row: Row, records: Records) -> Line:
+    training = lineage(row.members)
+    return {
+        "train_seconds": round(sum(record.seconds_until(training[run]) for run, record in records.items()), 3),
+        "runs": " ".join(run.key for run in training),
+        # Unrounded clock readings never repeat, so they tell one execution of these runs from another.
+        "execution": digest([[run.key, record.seconds] for run, record in records.items()]),
+    }
+
+
+def _summary(row: Row, records: Records, figures: Line) -> Line:
     entry, dataset, training = row.entry, load(row.source), lineage(row.members)
     line = {
         **_name(row),
@@ -71,11 +141,11 @@ def _summary(row: Row, records: dict[Run, Record], scores: Scores | None) -> dic
         "members": len(row.members),
         "epochs": charged_epochs(row.members),
         "updates": sum(epochs * run.steps_per_epoch for run, epochs in training.items()),
-        "train_flops": sum(epochs * epoch_flops(run) for run, epochs in training.items()),
+        "train_flops": sum(train_flops(run, epochs) for run, epochs in training.items()),
         "inference_flops": sum(measure(member.run.model).inference_flops for member in row.members),
-        "train_seconds": round(sum(sum(record.seconds[: training[run]]) for run, record in records.items()), 3),
-        **_rounded(scores),
-        "status": "ok" if scores else "diverged",
+        **_execution(row, records),
+        **figures,
+        "follows": follows(row),
         "evaluate_on": entry.sample.evaluate_on,
         "train_images": len(dataset.train),
         "scored_images": len(dataset.scored),
@@ -85,9 +155,6 @@ def _summary(row: Row, records: dict[Run, Record], scores: Scores | None) -> dic
         "versions": _distinct(record.versions for record in records.values()),
         "config": entry.config,
         "data": dataset.fingerprint,
-        "runs": " ".join(run.key for run in training),
-        # Unrounded clock readings never repeat, so they tell one execution of these runs from another.
-        "execution": digest([[run.key, record.seconds] for run, record in records.items()]),
     }
     settings = dict(entry.train) | {"lr": entry.train.rate} | dict(entry.method)
     return line | {key: value for key, value in settings.items() if key not in line}

@@ -18,6 +18,8 @@ from ptbench.errors import unknown
 from ptbench.methods.base import Settings
 from ptbench.models.names import check_model_name
 
+Combine = Literal["softmax", "logits", "vote"]
+
 T = TypeVar("T")
 S = TypeVar("S", bound=Settings)
 
@@ -56,6 +58,7 @@ class Outline(Settings):
 
     reference: str | None = None
     note: str = ""
+    corrupted: bool = True
     train: dict[str, Any] = Field(default_factory=dict)
     methods: dict[str, dict[str, Any]] = Field(min_length=1)
 
@@ -70,6 +73,7 @@ class Train(Settings):
     batch_size: PositiveInt = 128
     augment: bool = True
     precision: Literal["auto", Precision] = "auto"
+    combine: Combine = "softmax"
 
     @property
     def rate(self) -> float:

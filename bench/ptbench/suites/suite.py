@@ -52,6 +52,7 @@ class Suite:
     origin: str  # how messages refer to it
     reference: str
     note: str
+    corrupted: bool  # whether to score on corrupted images too, where they are supplied
     entries: list[Entry]
 
     def select(self, only: Sequence[str]) -> list[Entry]:
@@ -89,6 +90,7 @@ def load_suite(suite: str, overrides: Sequence[str] = (), name: str | None = Non
         origin=origin,
         reference=outline.reference or ("single" if "single" in labels else ""),
         note=outline.note,
+        corrupted=outline.corrupted,
         entries=entries,
     )
 

@@ -45,7 +45,9 @@ class DeviceData:
 def draw_epoch(run: Run, epoch: int) -> Tensor:
     """An epoch's random choices, steps x (image, top, left, flip) x batch. Drawn on the CPU, alike for all devices."""
     generator = torch.Generator().manual_seed(run.seed_for("batches", epoch))
-    index = torch.randperm(run.data.images, generator=generator)[: run.images_per_epoch]
+    index = torch.randperm(run.images, generator=generator)[: run.images_per_epoch]
+    if run.images < run.data.images:
+        index = torch.randperm(run.data.images, generator=torch.Generator().manual_seed(run.seed_for("bag")))[index]
     if run.augment:
         top, left, flip = (torch.randint(n, index.shape, generator=generator) for n in (2 * PAD + 1, 2 * PAD + 1, 2))
     else:

@@ -12,7 +12,9 @@ import torch
 from ptbench.data.arrays import Images
 from ptbench.data.source import Dataset, load
 from ptbench.describe.run import Run
-from ptbench.models.build import build, measure
+from ptbench.describe.schedules import Constant
+from ptbench.models.build import build
+from ptbench.models.size import measure
 from ptbench.plan import Job, epoch_flops, step_flops
 from ptbench.training.batches import DeviceData
 from ptbench.training.loop import take_steps
@@ -30,7 +32,7 @@ LARGEST_CPU_STEP_FLOPS = 3e10
 STAND_IN_MODEL, STAND_IN_STEP_FLOPS = "wrn_10_4", 1.6e10
 
 
-def estimate_seconds(epochs: Mapping[Job, int], placement: Placement) -> float:
+def estimate_seconds(epochs: Mapping[Job, float], placement: Placement) -> float:
     """The kinds of step with the most work are timed, and the rest are taken to run at the same FLOPs per second.
 
     Steps are timed uncompiled and alone, so on a GPU the estimate errs long.
@@ -40,9 +42,9 @@ def estimate_seconds(epochs: Mapping[Job, int], placement: Placement) -> float:
     examples = {job.workload: job for job in epochs}
     work: Counter[tuple[object, ...]] = Counter()
     for job, count in epochs.items():
-        work[job.workload] += count * epoch_flops(job.run)
+        work[job.workload] += round(count * epoch_flops(job.run))
     timed_flops, seconds, stop = 0, 0.0, time.monotonic() + TOTAL_SECONDS
-    for workload, flops in work.most_common():
+    for workload, flops in (+work).most_common():
         try:
             seconds += flops * _seconds_per_flop(examples[workload], placement)
         except FastPathFailed:
@@ -76,10 +78,11 @@ def _run_to_time(run: Run, device: torch.device) -> Run:
         model = dataclasses.replace(run.model, name=STAND_IN_MODEL)
         images = math.ceil(STAND_IN_STEP_FLOPS / measure(model).train_flops)
         run = run.replace(model=model, batch_size=min(run.batch_size, images))
-    return run.replace(data=dataclasses.replace(run.data, images=min(run.data.images, TIMED_STEPS * run.batch_size)))
+    images = min(run.images, TIMED_STEPS * run.batch_size)
+    return run.replace(data=dataclasses.replace(run.data, images=images), bag=1, epochs=1, schedule=Constant())
 
 
 def estimate_bytes(job: Job) -> int:
     """The float32 weights and logits that a job leaves in the store."""
-    weights = len(job.checkpoints) * measure(job.run.model).parameters
+    weights = len(job.checkpoints | job.spare) * measure(job.run.model).parameters
     return 4 * (weights + len(job.members) * load(job.source).logits)

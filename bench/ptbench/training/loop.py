@@ -3,21 +3,23 @@
 import functools
 import time
 from collections.abc import Generator, Iterator
-from itertools import zip_longest
+from itertools import groupby, zip_longest
+from operator import itemgetter
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 
+from ptbench.data import corrupted
 from ptbench.data.source import Dataset, load
 from ptbench.describe.keys import describe
-from ptbench.describe.run import Precision
+from ptbench.describe.run import Precision, Run
 from ptbench.errors import BadInput
 from ptbench.models.build import build
 from ptbench.plan import Job
 from ptbench.results.metrics import log_softmax, score
-from ptbench.store import Need, Record, Store
+from ptbench.store import Need, Record, Store, Tensors
 from ptbench.training.batches import DeviceData
 from ptbench.training.placement import Placement, hardware, synchronize, versions
 from ptbench.training.step import Step, autocast
@@ -42,19 +44,19 @@ def execute(job: Job, store: Store, placement: Placement, stream: torch.cuda.Str
 
 def _train(job: Job, store: Store, data: DeviceData, placement: Placement, stream: torch.cuda.Stream | None) -> Task:
     run, scored = job.run, load(job.source).scored
-    network = build(run.model, run.seed_for("weights"))
-    masks = run.start.prepare(network, [store.load_weights(parent) for parent in run.parents]) if run.start else {}
+    network, masks = _first_weights(run, store)
     step = Step(run, network, masks, data, placement, stream)
-    step.warm_up()
+    if run.epochs:
+        step.warm_up()
     if record := store.resumable(job):
         step.load(store.load_state(run))
     else:
         record = _new_record(job, store, placement)
-    record.keep = sorted({*record.keep, *job.checkpoints})
+    record.keep = sorted({*record.keep, *job.checkpoints, *job.spare})
 
     next_save = 0.0
-    for epoch in range(len(record.seconds) + 1, record.keep[-1] + 1):
-        seconds = yield epoch, step.epoch(epoch - 1)
+    for epoch in range(len(record.seconds) + 1, record.keep[-1] + 1) if run.epochs else [0]:
+        seconds = yield (epoch, step.epoch(epoch - 1)) if epoch else (1, step.statistics())
 
         # From here on the host reads from the device, which it never does during an epoch's steps.
         logits = None
@@ -75,8 +77,17 @@ def _train(job: Job, store: Store, data: DeviceData, placement: Placement, strea
             store.save_state(run, record, step.state())
             # Every lane waits while one saves.
             next_save = started + (time.monotonic() - started) * TRAINING_PER_SAVE * placement.lanes
+    if run.start:
+        store.save_masks(run, masks)
     store.finish(run, record)
     step.close()
+
+
+def _first_weights(run: Run, store: Store) -> tuple[nn.Module, Tensors]:
+    """The network before training, and its masks."""
+    network = build(run.model, run.seed_for("weights"))
+    masks = run.start.prepare(network, [store.load_weights(parent) for parent in run.parents]) if run.start else {}
+    return network, {name: mask.expand_as(network.get_parameter(name)) for name, mask in masks.items()}
 
 
 def _new_record(job: Job, store: Store, placement: Placement) -> Record:
@@ -86,19 +97,25 @@ def _new_record(job: Job, store: Store, placement: Placement) -> Record:
         parents=store.parent_digests(job.run),
         keep=earlier.keep if earlier else [],  # what another suite asked of the run stays
         hardware=hardware(placement.device),
-        workers=placement.workers * placement.lanes,
+        workers=placement.workers * placement.lanes_for(job.run.model),
         versions=versions(),
     )
 
 
 def _evaluate_stored(job: Job, store: Store, data: DeviceData) -> None:
-    record, images = store.record(job.run), load(job.source).scored.fingerprint
+    record = store.record(job.run)
     assert record is not None
-    network = build(job.run.model).to(data.scored.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    for member in map(job.run.at, job.members & set(record.weights)):
-        if not store.has_logits(member, record, images):
-            network.load_state_dict(store.load_weights(member))
-            store.save_logits(member, record, images, predict(network, data, "float32"))
+    if store.can_add_masks(job.run):
+        store.save_masks(job.run, _first_weights(job.run, store)[1])
+    for member, missing in groupby(store.unscored(job, record), itemgetter(0)):
+        network = build(job.run.model).to(data.scored.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.load_state_dict(store.load_weights(member))
+        for _, corruption in missing:
+            images = corrupted.read(job.source, corruption) if corruption else load(job.source).scored
+            if corruption and images.fingerprint != job.corruptions[corruption]:
+                raise BadInput(f"{corrupted.folder(job.source)} has changed since the command started; run it again")
+            logits = predict(network, data, "float32", torch.from_numpy(images.pixels))
+            store.save_logits(member, record, images.fingerprint, logits)
 
 
 @functools.lru_cache(maxsize=2)
@@ -107,12 +124,14 @@ def _device_data(dataset: Dataset, device: torch.device) -> DeviceData:
 
 
 @torch.no_grad()
-def predict(network: nn.Module, data: DeviceData, precision: Precision) -> NDArray[np.float32]:
-    """Logits for every scored image, the last partial batch included."""
+def predict(
+    network: nn.Module, data: DeviceData, precision: Precision, images: Tensor | None = None
+) -> NDArray[np.float32]:
+    """Logits for every scored image, or for every one of `images`, the last partial batch included."""
     device = data.scored.device
     network.eval()
     with autocast(device, precision):
-        batches = data.scored.split(128 if device.type == "cpu" else 500)
+        batches = (data.scored if images is None else images.to(device)).split(128 if device.type == "cpu" else 500)
         logits = torch.cat([network(data.normalise(pixels)) for pixels in batches])
     return logits.float().cpu().numpy()
 

@@ -12,6 +12,7 @@ import torch
 
 from ptbench.describe.run import Model, Precision
 from ptbench.errors import BadInput, unknown
+from ptbench.models.build import draws_numbers
 from ptbench.plan import Job, epoch_flops, step_flops
 from ptbench.version import __version__
 
@@ -31,6 +32,10 @@ class Placement:
     lanes: int = 1  # runs side by side in each process
     compiled: frozenset[Model] = frozenset()
     capture: bool = False  # whether the step replays as a CUDA graph
+
+    def lanes_for(self, model: Model) -> int:
+        """A model with dropout needs its process's generator to itself."""
+        return 1 if self.lanes == 1 or draws_numbers(model) else self.lanes
 
 
 def find_device(name: str) -> torch.device:

@@ -41,7 +41,8 @@ class _Worker:
 
     def accepts(self, job: Job) -> bool:
         """Runs side by side divide their seconds equally, which is fair only if their epochs are the same work."""
-        return len(self.jobs) < self.placement.lanes and all(job.workload == j.workload for j in self.jobs.values())
+        alike = all(job.workload == each.workload for each in self.jobs.values())
+        return alike and len(self.jobs) < self.placement.lanes_for(job.run.model)
 
     def stop(self) -> None:
         """Safe at any moment, since every file is replaced in one step."""

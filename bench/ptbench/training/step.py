@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import update_bn
 
 from ptbench.describe.run import Precision, Run
 from ptbench.training.batches import DeviceData, draw_epoch
@@ -83,8 +84,8 @@ class Step:
     def mask_gradients(self) -> None:
         """A zero weight with a zero gradient gets no decay and no momentum, so every optimizer leaves it at zero."""
         for weight, mask in self.masked:
-            assert weight.grad is not None
-            weight.grad.mul_(mask)
+            if weight.grad is not None:
+                weight.grad.mul_(mask)
 
     def check_masks(self) -> None:
         """Weights that grow back tend to improve the figures, so nobody would look for a fault."""
@@ -136,7 +137,20 @@ class Step:
         self.position.zero_()
         self.loss_sum.zero_()
         self.network.train()
+        self._seed_dropout(epoch)
         return self._steps()
+
+    def statistics(self) -> Iterator[None]:
+        """Recompute BatchNorm's statistics on an epoch's batches, as the one item of the iterator."""
+        self._seed_dropout(0)
+        with autocast(self.placement.device, self.run.precision):
+            update_bn(map(self.data.batch, self.draws), self.network)
+        yield
+
+    def _seed_dropout(self, epoch: int) -> None:
+        """Dropout draws from the device's global generator. Seeding that for each epoch makes resuming exact."""
+        device, seed = self.placement.device, self.run.seed_for("dropout", epoch)
+        (torch.default_generator if device.type == "cpu" else torch.get_device_module(device)).manual_seed(seed)
 
     def _steps(self) -> Iterator[None]:
         for _ in range(self.run.steps_per_epoch):

@@ -1,0 +1,1 @@
+"""The paper's figures, and which rows may stand beside them."""
