@@ -140,5 +140,5 @@ def test_a_report_renders_without_torch(results, tmp_path):
     subprocess.run([sys.executable, "-c", program, "report", results(), "--reports", tmp_path / "out"], check=True)
     written = {path.relative_to(tmp_path / "out" / "suite").as_posix() for path in tmp_path.glob("out/**/*.*")}
     figures = {"figures/accuracy_vs_epochs.png", "figures/accuracy_vs_epochs.pdf"}
-    assert written == {"report.md", "tables/methods.tex", "tables/optimizers.tex", *figures}
+    assert written == {"report.md", "tables/methods.tex", "tables/optimizers.tex", "tables/flops.tex", *figures}
     assert "Only 8 of the suite's 9 rows" in (tmp_path / "out" / "suite" / "report.md").read_text(encoding="utf-8")

@@ -44,9 +44,7 @@ def progress_figure(summary: pd.DataFrame, curves: pd.DataFrame, path: Path) -> 
 
 def _draw(summary: pd.DataFrame, points: pd.DataFrame, path: Path, x_label: str, final: bool) -> bool:
     """A column of panels for each data set and model, methods above optimizers. False if there is nothing to draw."""
-    png, pdf = path.with_suffix(".png"), path.with_suffix(".pdf")
-    png.unlink(missing_ok=True)
-    pdf.unlink(missing_ok=True)
+    remove(path)
     drawn = set(points["method"])
     legends = {
         "Methods": {label: label for label in method_rows(summary)["method"] if label in drawn},
@@ -80,10 +78,19 @@ def _draw(summary: pd.DataFrame, points: pd.DataFrame, path: Path, x_label: str,
             _legend(panels[-1], subject, shown, styles)
         if note := summary["note"].iloc[0]:
             figure.supxlabel(textwrap.fill(note, round(16 * figure.get_figwidth())), fontsize="small")
-        figure.savefig(png, dpi=150)
-        figure.set_layout_engine("none")  # the layout just made serves the PDF too
-        figure.savefig(pdf, metadata={"CreationDate": None})
+        save(figure, path)
     return True
+
+
+def remove(path: Path) -> None:
+    for suffix in (".png", ".pdf"):
+        path.with_suffix(suffix).unlink(missing_ok=True)
+
+
+def save(figure: Figure, path: Path) -> None:
+    figure.savefig(path.with_suffix(".png"), dpi=150)
+    figure.set_layout_engine("none")  # the layout just made serves the PDF too
+    figure.savefig(path.with_suffix(".pdf"), metadata={"CreationDate": None})
 
 
 def _legend(axes: Axes, subject: str, shown: dict[str, str], styles: Styles) -> None:

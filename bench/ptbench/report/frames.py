@@ -9,6 +9,10 @@ from ptbench.errors import BadInput
 from ptbench.results.csv_files import CURVE_COLUMNS, ROW_NAME, SUMMARY_COLUMNS, read_lines
 
 SCORES = ("accuracy", "nll", "ece")
+OPTIONAL_NUMBERS = (
+    *("brier", "scaled_nll", "member_accuracy", "disagreement", "pairwise_kl", "mask_distance"),
+    *("corrupted_accuracy", "corrupted_nll", "corrupted_ece", "train_flops_masked_free", "inference_flops_masked_free"),
+)
 NUMBERS = ("budget", "seed", "members", "epochs", "lr", "weight_decay", "train_images", "scored_images", "suite_rows")
 
 
@@ -17,7 +21,8 @@ def read_summary(folder: Path, more_numbers: Sequence[str] = ()) -> pd.DataFrame
     path = folder / "summary.csv"
     if not path.is_file():
         raise BadInput(f"{path} does not exist; give the folder of one suite's results, such as results/demo")
-    summary = _frame(path, SUMMARY_COLUMNS, (*NUMBERS, *more_numbers), optional=["execution"])
+    numbers = (*NUMBERS, "train_flops", "inference_flops", *more_numbers)
+    summary = _frame(path, SUMMARY_COLUMNS, numbers, optional=["execution", "follows", *OPTIONAL_NUMBERS])
     _require(summary["status"].isin(["ok", "diverged"]), path, "has a status other than ok or diverged")
     _require(~summary.duplicated(list(ROW_NAME)), path, "repeats an earlier row's method, budget and seed")
     summary["ok"] = summary["status"] == "ok"
@@ -31,9 +36,9 @@ def read_curves(folder: Path) -> pd.DataFrame:
 
 def _frame(path: Path, columns: Sequence[str], numeric: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
     frame = pd.DataFrame(read_lines(path, columns), columns=[*columns, *optional], dtype=object).fillna("")
-    for column in (each for each in columns if each in (*numeric, *SCORES)):
+    for column in (each for each in frame.columns if each in (*numeric, *SCORES, *OPTIONAL_NUMBERS)):
         numbers = pd.to_numeric(frame[column], errors="coerce")
-        may_be_empty = (frame[column] == "") & (column in SCORES)
+        may_be_empty = (frame[column] == "") & (column not in numeric)
         _require(numbers.notna() | may_be_empty, path, f"has no number in {column}; write it like 12.5")
         frame[column] = numbers
     return frame

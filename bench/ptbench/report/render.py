@@ -3,11 +3,18 @@
 from pathlib import Path
 
 from ptbench.errors import BadInput
+from ptbench.report.ablations import ablation_figure
+from ptbench.report.details import SUBJECTS, detail_tables
 from ptbench.report.figures import cost_figure, progress_figure
 from ptbench.report.formats import as_latex, as_markdown, escape_markdown, print_table
 from ptbench.report.frames import read_curves, read_summary
-from ptbench.report.tables import listed, method_tables, optimizer_tables, protocol
+from ptbench.report.published import published_tables
+from ptbench.report.tables import Table, listed, method_tables, optimizer_tables, protocol
 
+ABLATION_TEXT = (
+    "Measured points are means over seeds, with a bar of one standard error each way. Published points are read from "
+    "the paper's plot. Sparsity 0 is the unpruned control."
+)
 COST_TEXT = (
     "Each point is the end of a separately scheduled budget, at the epochs that it is charged. "
     "With several seeds it is their mean, and a bar spans one standard error each way."
@@ -35,13 +42,17 @@ def render(results: Path, reports: Path) -> None:
     opening += [protocol(rows) for _, rows in summary.groupby(["dataset", "model"], sort=False)]
     parts = [f"# {escape_markdown(results.resolve().name)}", *map(escape_markdown, opening)]
 
-    methods, optimizers = method_tables(summary), optimizer_tables(summary)
-    for name, tables in {"methods": methods, "optimizers": optimizers}.items():
-        path = reports / "tables" / f"{name}.tex"
-        path.unlink(missing_ok=True)
-        if tables:
-            path.write_text("\n\n".join(map(as_latex, tables)) + "\n", encoding="utf-8")
-        parts += map(as_markdown, tables)
+    published, methods, optimizers = published_tables(summary), method_tables(summary), optimizer_tables(summary)
+    parts += _tables(published, reports / "tables" / "published.tex")
+    if ablation_figure(summary, reports / "figures" / "ablations"):
+        parts += [
+            "## Figure 3 of the paper",
+            "![Measured and published ablations](figures/ablations.png)",
+            ABLATION_TEXT,
+        ]
+    details = {name: detail_tables(summary, subject) for name, subject in SUBJECTS.items()}
+    for name, tables in ({"methods": methods, "optimizers": optimizers} | details).items():
+        parts += _tables(tables, reports / "tables" / f"{name}.tex")
 
     if cost_figure(summary, reports / "figures" / "accuracy_vs_epochs"):
         parts += ["## Accuracy against cost", "![Accuracy against epochs](figures/accuracy_vs_epochs.png)", COST_TEXT]
@@ -51,6 +62,14 @@ def render(results: Path, reports: Path) -> None:
     facts = [f"- {name.capitalize()}: {listed(summary[name])}" for name in ("hardware", "precision", "versions")]
     parts += ["## Environment", "\n".join(map(escape_markdown, facts))]
     (reports / "report.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
-    for table in methods or optimizers:
+    for table in [*(methods or optimizers), *published]:
         print_table(table)
     print("", *shortfall, f"Report: {reports / 'report.md'}", sep="\n")
+
+
+def _tables(tables: list[Table], path: Path) -> list[str]:
+    """Write them as LaTeX, and return them as Markdown."""
+    path.unlink(missing_ok=True)
+    if tables:
+        path.write_text("\n\n".join(map(as_latex, tables)) + "\n", encoding="utf-8")
+    return [as_markdown(table) for table in tables]

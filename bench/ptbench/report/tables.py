@@ -1,10 +1,13 @@
 """What the tables say, whatever they are written in."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
+
+from ptbench.report.cells import Cells, over_seeds
 
 DATASET_NAMES = {"cifar10": "CIFAR-10", "cifar100": "CIFAR-100"}
 FORMATS = {"accuracy": ".2f", "nll": ".3f", "ece": ".3f"}
@@ -38,7 +41,7 @@ def protocol(rows: pd.DataFrame) -> str:
     )
 
 
-def optimizer_name(line: pd.Series) -> str:
+def optimizer_name(line: Mapping[str, Any]) -> str:
     label, optimizer = str(line["method"]), str(line["optimizer"])
     return label if optimizer in re.split(r"\W", label) else f"{label} ({optimizer})"
 
@@ -60,14 +63,14 @@ def optimizer_rows(summary: pd.DataFrame) -> pd.DataFrame:
 
 
 def method_tables(summary: pd.DataFrame) -> list[Table]:
-    def cells(line: pd.Series) -> list[str]:
+    def cells(line: Mapping[str, Any]) -> list[str]:
         return [line["method"], f"{line['members']:g}", f"{line['epochs']:g}"]
 
     return _tables("Methods", method_rows(summary), summary, ["Method", "Members", "Epochs"], cells)
 
 
 def optimizer_tables(summary: pd.DataFrame) -> list[Table]:
-    def cells(line: pd.Series) -> list[str]:
+    def cells(line: Mapping[str, Any]) -> list[str]:
         return [optimizer_name(line), f"{line['lr']:g}", f"{line['weight_decay']:g}"]
 
     return _tables("Optimizers", optimizer_rows(summary), summary, ["Optimizer", "Rate", "Decay"], cells)
@@ -78,25 +81,21 @@ def _tables(
     chosen: pd.DataFrame,
     summary: pd.DataFrame,
     headers: list[str],
-    cells: Callable[[pd.Series], list[str]],
+    cells: Callable[[Mapping[str, Any]], list[str]],
 ) -> list[Table]:
     """One table for each data set and model, with a group for each budget, and one for the rows that exceed theirs."""
-    chosen = summary.assign(gain=_gains(summary), over=_over_budget(summary)).loc[chosen.index]
+    chosen = summary.assign(gain=_gains(summary)).loc[chosen.index]
     tables = []
     for (dataset, model), rows in chosen.groupby(["dataset", "model"], sort=False):
-        lines = rows.sort_values(["over", "budget"], kind="stable").groupby(["budget", "method"], sort=False)
+        lines = list(over_seeds(by_budget(rows), FORMATS | {"gain": "+z.2f"}, paired="gain"))
         compared = bool(rows["gain"].notna().any())
-        uneven = bool((lines["ok"].sum() != rows["seed"].nunique()).any())  # else the caption has the count
+        uneven = {line.sound for line in lines} != {rows["seed"].nunique()}  # else the caption has the count
         groups: dict[str, list[list[str]]] = {}
-        for (budget, _), seeds in lines:
-            first, sound = seeds.iloc[0], seeds[seeds["ok"]]
-            row = cells(first) + [_mean(sound[column], form) or "diverged" for column, form in FORMATS.items()]
-            if compared:
-                row.append(_mean(sound["gain"].dropna(), ".2f", sign="+z"))
-            if uneven:
-                diverged = len(seeds) - len(sound)
-                row.append(f"{len(sound)} ({diverged} diverged)" if diverged else str(len(sound)))
-            groups.setdefault("Over budget" if first["over"] else f"Budget {budget:g}", []).append(row)
+        for line in lines:
+            row = cells(line.first) + [line.texts[column] or "diverged" for column in FORMATS]
+            groups.setdefault(budget_heading(line), []).append(
+                row + [line.texts["gain"]] * compared + [line.seeds] * uneven
+            )
         versus = f"vs {rows['reference'].iloc[0]}"
         tables.append(
             Table(
@@ -107,6 +106,14 @@ def _tables(
             )
         )
     return tables
+
+
+def by_budget(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(over=_over_budget(rows)).sort_values(["over", "budget"], kind="stable")
+
+
+def budget_heading(line: Cells) -> str:
+    return "Over budget" if line.first["over"] else f"Budget {line.first['budget']:g}"
 
 
 def _gains(summary: pd.DataFrame) -> pd.Series:
@@ -127,15 +134,6 @@ def _caption(rows: pd.DataFrame, versus: str) -> str:
         sentences.append("Cells are the mean ± its standard error over seeds.")
     if versus:
         sentences.append(f"The column {versus} is the difference in accuracy, paired by seed.")
-    if rows["over"].any():
+    if _over_budget(rows).any():
         sentences.append("Rows over budget are charged in full, and are not comparable with the others.")
     return " ".join(filter(None, [*sentences, rows["note"].iloc[0]]))
-
-
-def _mean(values: pd.Series, form: str, sign: str = "") -> str:
-    """One seed has no spread, and none is shown."""
-    if values.empty:
-        return ""
-    if values.mean() >= 1e4:  # the NLL of a run that all but diverged
-        form = ".1e"
-    return f"{values.mean():{sign}{form}}" + (f" ± {values.sem():{form}}" if len(values) > 1 else "")
