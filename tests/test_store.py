@@ -177,3 +177,13 @@ def test_a_finished_run_frees_its_tensors_without_waiting_for_the_garbage_collec
     project.train()
     assert held
     assert all(parameter() is None for parameter in held)
+
+
+def test_tied_weights_can_be_stored(project):
+    project.write().train()
+    experiment, tied = project.experiment(), torch.arange(6.0)
+    (member,) = experiment.rows[0].members
+    record = experiment.store.record(member.run)
+    experiment.store.save_weights(member, record, {"first": tied, "second": tied})
+    experiment.store.finish(member.run, record)
+    assert torch.equal(experiment.store.load_weights(member)["second"], tied)

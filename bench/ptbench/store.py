@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 import safetensors.torch
+import torch
 from filelock import BaseFileLock, FileLock
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
@@ -238,4 +239,6 @@ class Store:
 
 
 def _portable(tensors: Tensors) -> Tensors:
-    return {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    """Always copies, since safetensors refuses tensors that share memory, as those of tied layers do."""
+    layout = torch.contiguous_format
+    return {name: tensor.detach().to("cpu", copy=True, memory_format=layout) for name, tensor in tensors.items()}
