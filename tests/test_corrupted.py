@@ -85,6 +85,18 @@ def test_a_command_that_stops_before_all_are_scored_is_unfinished(project):
     assert all(row["corrupted_nll"] for row in project.lines())
 
 
+def test_combining_them_is_put_off_when_the_time_is_up(project):
+    supply(project)
+    experiment = project.experiment()
+    for job in experiment.jobs:
+        drive(job, experiment)
+    assert experiment.write_results(deadline=0) == 2
+    assert [(row["status"], "corrupted_nll" in row) for row in project.lines()] == [("ok", False)] * 2
+    assert not project.experiment().pending
+    project.train()
+    assert all(row["corrupted_nll"] for row in project.lines())
+
+
 def test_a_plan_counts_their_logits(project):
     project.train()
     supply(project, CORRUPTIONS)

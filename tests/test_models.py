@@ -7,6 +7,7 @@ import torch
 from ptbench.describe.run import Model
 from ptbench.errors import BadInput
 from ptbench.models.build import build
+from ptbench.models.layers import dropout
 from ptbench.models.size import measure
 from ptbench.training.placement import Placement
 
@@ -81,9 +82,20 @@ def test_dropout_acts_in_training_alone_and_changes_no_first_weight(name, sites,
     assert torch.equal(plain.eval()(images), dropping.eval()(images))
     assert list(plain.state_dict()) == list(dropping.state_dict())
     calls = []
-    monkeypatch.setattr("torch.nn.functional.dropout", lambda inputs, *options: calls.append(options[:2]) or inputs)
+    monkeypatch.setattr("ptbench.models.layers.dropout", lambda values, rate: calls.append(rate) or values)
     dropping.train()(images)
-    assert calls.count((0.25, True)) == sites
+    assert calls == [0.25] * sites
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.3, 0.5, 0.9])
+def test_dropout_drops_independently_at_its_rate_and_keeps_the_mean(rate, device):
+    torch.manual_seed(0)
+    ones = torch.ones(101, 13, 17, 19, device=device).contiguous(memory_format=torch.channels_last)
+    dropped = dropout(ones, rate)
+    assert dropped.unique().tolist() == pytest.approx([0, 1 / (1 - rate)])
+    zeros = (dropped == 0).float()
+    assert zeros.mean((0, 2, 3)).tolist() == pytest.approx([rate] * 13, abs=0.01)
+    assert float((zeros[:, 1:] * zeros[:, :-1]).mean()) == pytest.approx(rate**2, abs=0.005)
 
 
 def test_a_model_that_draws_numbers_has_the_device_to_itself():
@@ -108,4 +120,4 @@ def test_a_model_that_cannot_be_used_is_refused_before_training(project, name, m
 @pytest.mark.parametrize(("name", "warned"), [("test_resnet", True), ("wrn_10_1", False)])
 def test_a_plan_says_when_a_stem_shrinks_the_image(project, name, warned):
     output = project.write().cli("plan", "suite.toml", "--device", "cpu", "--set", f"models={name}").output
-    assert ("shrinks 8 x 8 pixels 2 times" in output) == warned
+    assert ("stride 2, so it shrinks 8 x 8 pixels" in output) == warned

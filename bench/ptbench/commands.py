@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from ptbench.durations import format_duration
 from ptbench.errors import DataUnavailable, Exit
 from ptbench.experiment import Experiment
 from ptbench.models.size import measure
+from ptbench.notes import notes
 from ptbench.plan import Job, Row, epoch_flops, train_flops
 from ptbench.startup import lasting
 from ptbench.store import Need
@@ -23,7 +24,6 @@ from ptbench.training.estimate import estimate_bytes, estimate_seconds
 from ptbench.training.placement import hardware
 
 STANDARD_SECONDS = 3600
-SMALL_IMAGE = 64  # pixels a side
 
 # What a time limit leaves for the report, and for combining the members' logits.
 REPORT_SECONDS = 4.0
@@ -65,27 +65,8 @@ def describe_work(experiment: Experiment) -> None:
         f"to evaluate from stored weights: {needs.count(Need.EVALUATION)}; "
         f"already done: {len(experiment.jobs) - len(needs)}"
     )
-    for note in dict.fromkeys(_notes(experiment)):
+    for note in dict.fromkeys(notes(experiment)):
         print(note)
-
-
-def _notes(experiment: Experiment) -> Iterator[str]:
-    for model in dict.fromkeys(job.run.model for job in experiment.jobs):
-        height, width, _ = model.image_shape
-        if (stride := measure(model).stem_stride) > 1 and max(height, width) <= SMALL_IMAGE:
-            yield (
-                f"{model.name} is made for larger images: its first layer shrinks {height} x {width} pixels "
-                f"{stride} times, which costs accuracy."
-            )
-    for source in dict.fromkeys(row.source for row in experiment.rows):
-        folder = corrupted.folder(source)
-        if corrupted.is_supplied(source):
-            if experiment.suite.corrupted:
-                yield f"Members are also scored on {folder}."
-            else:
-                yield f"{folder} is not used, as this suite has corrupted = false."
-        elif not folder.exists() and folder.with_name(f"{folder.name}.tar").exists():
-            yield f"Extract {folder}.tar where it is, to score on corrupted images too."
 
 
 def describe_time(experiment: Experiment, seconds: float) -> None:
@@ -133,7 +114,7 @@ def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
     describe_work(experiment)
     with suppress(KeyboardInterrupt):
         experiment.train(limit - _closing_seconds(experiment, limit))
-    still_open = experiment.write_results()
+    still_open = experiment.write_results(limit - REPORT_SECONDS)
     if still_open:
         trouble = f"{experiment.failures} of the runs failed" if experiment.failures else "Stopped early"
         print(f"\n{trouble}: {len(experiment.rows) - still_open} of {len(experiment.rows)} rows are finished.", end=" ")

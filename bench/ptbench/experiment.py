@@ -1,7 +1,9 @@
 """A suite bound to a machine and to folders: what is left to do, and doing it."""
 
 import math
+import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -76,9 +78,12 @@ class Experiment:
             finally:
                 self.failures, self.step_seconds = len(scheduler.failed), scheduler.step_seconds
 
-    def write_results(self) -> int:
-        """Write every row that the store completes, and return how many of the chosen rows remain open."""
-        unevaluated = {
+    def write_results(self, deadline: float = math.inf) -> int:
+        """Write every row that the store completes, and return how many of the chosen rows remain open.
+
+        Corrupted images are many, so after the deadline a row is written without them, and stays open.
+        """
+        unscored = {
             job.run for job in self.pending if job.corruptions and self.store.need(job, False) is Need.EVALUATION
         }
         opened = {entry_id(row.entry) for row in self.open_rows}
@@ -87,10 +92,12 @@ class Experiment:
             written = self.written.get(entry_id(row.entry))
             if written and written.curve and entry_id(row.entry) not in opened:
                 continue
-            if result := collect(row, self.store):
+            put_off = bool(row.corrupted) and (
+                time.monotonic() > deadline or any(member.run in unscored for member in row.members)
+            )
+            if result := collect(replace(row, corrupted=None) if put_off else row, self.store):
                 results.append(result)
-            if not (result or written) or (unevaluated and unevaluated & {member.run for member in row.members}):
-                still_open += 1
+            still_open += put_off or not (result or written)
         self.rows_in_folder = self.folder.add(results)
         return still_open
 

@@ -51,7 +51,7 @@ def survey(source: Source) -> Corrupted:
     if missing := [name for name in ("labels", *CORRUPTIONS) if not (folder(source) / f"{name}.npy").is_file()]:
         raise BadInput(
             f"{folder(source)} lacks {', '.join(f'{name}.npy' for name in missing)}. "
-            "Extract the whole archive there, or remove the folder."
+            "Extract the whole archive there, or give the suite corrupted = false."
         )
     return Corrupted({name: read(source, name).fingerprint for name in CORRUPTIONS}, read(source, "fog").labels)
 

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 Layer = nn.Conv1d | nn.Conv2d | nn.Linear
@@ -28,6 +29,17 @@ def add_dropout(modules: Iterable[nn.Module], rate: float) -> None:
 @functools.cache
 def _with_dropout(cls: Any, rate: float) -> type[nn.Module]:
     def forward(module: nn.Module, *inputs: Any, **options: Any) -> Tensor:
-        return nn.functional.dropout(cls.forward(module, *inputs, **options), rate, module.training)
+        output: Tensor = cls.forward(module, *inputs, **options)
+        return dropout(output, rate) if module.training else output
 
     return type(f"{cls.__name__}WithDropout", (cls,), {"forward": forward})
+
+
+def dropout(values: Tensor, rate: float) -> Tensor:
+    """On a CPU, torch's own takes as long as the rest of a LeNet's step. This gets four choices from each draw."""
+    if values.device.type != "cpu":
+        return nn.functional.dropout(values, rate)
+    kept = torch.empty_like(values)
+    draws = torch.randint(-(2**63), 2**63 - 1, (values.numel() // 4 + 1,)).view(torch.int16)
+    kept.copy_(draws.as_strided(kept.shape, kept.stride()) >= int(rate * 2**16) - 2**15)
+    return values * kept.div_(1 - rate)

@@ -65,13 +65,10 @@ def detail_tables(summary: pd.DataFrame, subject: Subject) -> list[Table]:
         for line in over_seeds(by_budget(rows), formats):
             means = [figure(line.means[name], float("nan"), form) for name, form in formats.items()]
             cells = list(line.texts.values()) if subject.spread else means
-            groups.setdefault(budget_heading(line), []).append(
-                [
-                    line.first["method"],
-                    f"{line.first['epochs']:g}",
-                    *(cells if line.sound else ["diverged"] * len(cells)),
-                ]
-            )
+            if not any(cells):
+                cells[0] = "not measured" if line.sound else "diverged"
+            named = [line.first["method"], f"{line.first['epochs']:g}"]
+            groups.setdefault(budget_heading(line), []).append(named + cells)
         tables.append(
             Table(
                 title=f"{subject.title}: {setting_name(dataset, model)}",

@@ -14,20 +14,25 @@ Logits = NDArray[np.floating[Any]]
 
 def growing_ensemble(member_logits: Iterable[Logits], combine: Combine = "softmax") -> Iterator[NDArray[np.float64]]:
     """The log-probabilities of the first member, of the first two together, and so on."""
-    total, votes = np.array(0.0), np.array(0)
+    total, votes, add = np.array(0.0), np.array(0), np.add if combine == "logits" else _log_of_sum
     for count, logits in enumerate(member_logits, 1):
         member = log_softmax(logits)
-        total = member if count == 1 else total + member if combine == "logits" else np.logaddexp(total, member)
+        total = member if count == 1 else add(total, member)
         if combine == "vote":
             votes = votes + _votes(logits)
         if combine == "logits":
             yield log_softmax(total / count)
         elif combine == "vote" and count > 1:
             # The mean softmax is one more, divided vote. It breaks ties and keeps NLL finite, but overturns no lead.
-            with np.errstate(divide="ignore"):
-                yield np.logaddexp(np.log(votes), total - np.log(count)) - np.log(count + 1)
+            mean = total - np.log(count)
+            yield np.log(votes + np.exp(mean), out=mean, where=votes > 0) - np.log(count + 1)
         else:
             yield total - np.log(count)
+
+
+def _log_of_sum(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
+    """np.logaddexp, from parts that are vectorised."""
+    return np.maximum(first, second) + np.log1p(np.exp(-np.abs(first - second)))
 
 
 def _votes(logits: Logits) -> NDArray[np.bool]:
