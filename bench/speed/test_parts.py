@@ -8,15 +8,18 @@ from typing import get_args
 
 import numpy as np
 import pytest
+import torch
 
 from ptbench import Constant
 from ptbench.data.source import load
 from ptbench.describe.run import OptimizerName
 from ptbench.methods.masks import random_masks
 from ptbench.models.build import build
+from ptbench.models.layers import dropout
 from ptbench.report.render import render
-from ptbench.results.ensemble import growing_ensemble
-from ptbench.results.metrics import score
+from ptbench.results.ensemble import diversity, growing_ensemble
+from ptbench.results.metrics import brier, cross_fitted, score
+from ptbench.results.pruned import pack, total_distance
 from ptbench.training.batches import DeviceData, draw_epoch
 from ptbench.training.loop import predict, take_steps
 from ptbench.training.placement import new_stream, synchronize
@@ -121,7 +124,25 @@ def test_metrics(compare):
     """Six members on the 10,000 test images of CIFAR-100."""
     random = np.random.default_rng(0)
     logits, labels = random.normal(size=(6, 10_000, 100)).astype(np.float32), random.integers(100, size=10_000)
-    assert len(compare(lambda: [score(ensemble, labels) for ensemble in growing_ensemble(logits)])) == 6
+
+    def measure_all():
+        for ensemble in growing_ensemble(logits):
+            score(ensemble, labels)
+        return brier(ensemble, labels), cross_fitted(ensemble, labels), diversity(logits, labels)
+
+    assert compare(measure_all)
+
+
+def test_mask_distance(compare):
+    """128 children of LeNet-M."""
+    masks = [{"all": pack(mask)} for mask in np.random.default_rng(0).integers(2, size=(128, 10**6), dtype=bool)]
+    assert compare(lambda: total_distance(masks))
+
+
+def test_dropout(compare, device):
+    """After the first convolution of LeNet-L."""
+    values = torch.ones(BATCH, 64, 28, 28, device=device)
+    assert compare(lambda: float(dropout(values, 0.5).sum()))
 
 
 def test_report(compare, tmp_path):

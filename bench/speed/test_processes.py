@@ -16,6 +16,7 @@ import torch
 
 from ptbench.data.source import load
 from ptbench.experiment import Experiment
+from ptbench.report.frames import OPTIONAL_NUMBERS
 from ptbench.results.csv_files import CURVE_COLUMNS, SUMMARY_COLUMNS, Result
 from ptbench.suites.suite import load_suite
 from workloads import write_data, write_suite
@@ -52,7 +53,7 @@ def fill(experiment, execution):
     results = []
     for number, row in enumerate(experiment.rows):
         entry = row.entry
-        line = dict.fromkeys(SUMMARY_COLUMNS, "1") | {
+        line = dict.fromkeys([*SUMMARY_COLUMNS, *OPTIONAL_NUMBERS], "1") | {
             **{key: getattr(entry, key) for key in ("dataset", "model", "kind", "budget", "seed", "config")},
             **{"method": entry.label, "accuracy": number % 97, "status": "ok", "execution": execution},
             "data": load(row.source).fingerprint,
@@ -68,6 +69,8 @@ def folder(tmp_path_factory, device):
     for results in ("results", "other"):
         assert start(folder, device, f"run regression --results {results}").wait() == 0
     write_data(folder, 50_000, 10_000)
+    for name in ("cifar10", "cifar100"):
+        (folder / "data" / f"{name}.npz").symlink_to("noise.npz")
     sweep = load_suite(str(write_suite(folder, "wrn_28_10", SWEEP)))
     for results in ("results", "other"):
         experiment = Experiment(sweep, device, folder / "data", folder / results)
@@ -81,6 +84,7 @@ COMMANDS = {
     "list": "list",
     "plan-small": "plan regression --results empty",
     "plan-large": "plan suite.toml --results empty",
+    "plan-paper": "plan paper-ablations --results empty",
     "rerun-small": "run regression",
     "rerun-large": "run suite.toml",
     "report-small": "report results/regression",

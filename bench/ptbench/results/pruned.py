@@ -23,6 +23,7 @@ def mask_columns(members: Sequence[Checkpoint], pruned: Mapping[Run, Bits]) -> d
     """`pruned` has every run that the members descend from."""
     shares = {run: _share_left(run, bits) for run, bits in pruned.items()}
     of_members = [pruned[member.run] for member in members]
+    comparable = len(members) > 1 and any(of_members) and len({member.run.model.name for member in members}) == 1
     return {
         "train_flops_masked_free": round(
             sum(shares[run] * train_flops(run, epochs) for run, epochs in lineage(members).items())
@@ -30,7 +31,7 @@ def mask_columns(members: Sequence[Checkpoint], pruned: Mapping[Run, Bits]) -> d
         "inference_flops_masked_free": round(
             sum(shares[member.run] * measure(member.run.model).inference_flops for member in members)
         ),
-        "mask_distance": round(total_distance(of_members), 3) if len(members) > 1 and any(of_members) else None,
+        "mask_distance": round(total_distance(of_members), 3) if comparable else None,
     }
 
 
