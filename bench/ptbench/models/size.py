@@ -30,7 +30,11 @@ def measure(model: Model) -> Size:
     height, width, channels = model.image_shape
     formulas = {torch.ops.aten.convolution_backward: _convolution_backward_flops}
     try:
-        with torch.device("meta"), FlopCounterMode(display=False, custom_mapping=formulas) as counter:
+        with (
+            torch.device("meta"),
+            torch.enable_grad(),
+            FlopCounterMode(display=False, custom_mapping=formulas) as counter,
+        ):
             network = build(model).eval()
             logits = network(torch.empty(1, channels, height, width))
             forward = {name: sum(flops.values()) for name, flops in counter.get_flop_counts().items()}

@@ -39,6 +39,6 @@ def figure(mean: float, error: float, form: str) -> str:
     """One seed has no spread, and none is shown."""
     if pd.isna(mean):
         return ""
-    if mean >= 1e4 and form.endswith("f"):  # the NLL of a run that all but diverged
+    if mean >= 1e4 and form == ".3f":  # the NLL of a run that all but diverged
         form = ".1e"
     return f"{mean:{form}}" + ("" if pd.isna(error) else f" ± {error:{form.removeprefix('+z')}}")

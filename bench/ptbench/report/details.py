@@ -24,7 +24,7 @@ SUBJECTS = {
             "member_accuracy": ("Member accuracy (%)", ".2f"),
             "disagreement": ("Disagreement", ".3f"),
             "pairwise_kl": ("KL", ".3f"),
-            "mask_distance": ("Mask distance", ".4g"),
+            "mask_distance": ("Mask distance", ",.0f"),
         },
         "Scaled NLL is after temperature scaling, each half of the images with the temperature fitted on the other. "
         "Disagreement and KL are means over pairs of members, and mask distance is a sum over them.",
