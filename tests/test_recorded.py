@@ -7,6 +7,7 @@ import pytest
 from helpers import ROOT
 from ptbench.report.formats import as_markdown
 from ptbench.report.frames import read_summary
+from ptbench.report.published import published_tables
 from ptbench.report.tables import method_tables, optimizer_tables
 from ptbench.suites.suite import load_suite
 
@@ -19,7 +20,8 @@ def text(path):
 
 
 @pytest.mark.parametrize(
-    "suite", ["quick", "regression", *(str(path) for path in sorted(ROOT.glob("bench/rates/*.toml")))]
+    "suite",
+    ["quick", "regression", *map(str, sorted([*ROOT.glob("bench/rates/*.toml"), ROOT / "bench/gaps/gaps.toml"]))],
 )
 def test_recorded_rows_are_those_of_their_suite(suite):
     loaded = load_suite(suite)
@@ -43,6 +45,17 @@ def test_the_report_and_the_readme_have_the_recorded_tables():
     tables = [as_markdown(table) for table in (*method_tables(summary), *optimizer_tables(summary))]
     assert all(table in text("reports/recorded/quick/report.md") for table in tables)
     assert tables[0] in text("README.md")
+
+
+@pytest.mark.parametrize("suite", ["paper-small", "paper-ablations"])
+def test_recorded_slices_of_the_paper_follow_their_suite_and_are_rendered(suite):
+    summary = read_summary(RECORDED / suite)
+    assert set(summary["config"]) <= {entry.config for entry in load_suite(suite).entries}
+    assert list(summary["follows"]) == [f"{suite}/{label}" for label in summary["method"]]
+    tables = [as_markdown(table) for table in published_tables(summary)]
+    pages = [f"reports/recorded/{suite}/report.md", *["docs/reproduction.md"] * (suite == "paper-small")]
+    assert tables
+    assert all(table in text(page) for table in tables for page in pages)
 
 
 def test_the_example_suite_loads(tmp_path):
