@@ -9,7 +9,8 @@ from ptbench.describe.run import Model, charged_epochs, lineage
 from ptbench.methods.masks import random_masks
 from ptbench.methods.registry import ALIASES
 from ptbench.models.build import build
-from ptbench.paper.published import SUITES, published
+from ptbench.paper import SUITES
+from ptbench.paper.published import published
 from ptbench.report.frames import read_summary
 from ptbench.report.published import CONTROLS, QUOTED, published_tables
 from ptbench.report.render import render

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ptbench.data.source import Source, load
 from ptbench.describe.run import Checkpoint, Precision
-from ptbench.paper.published import SUITES
+from ptbench.paper import SUITES
 from ptbench.plan import Row, base_run
 from ptbench.suites.suite import Entry, load_suite
 

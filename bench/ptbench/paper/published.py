@@ -4,8 +4,6 @@ from pathlib import Path
 
 import pandas as pd
 
-SUITES = {"paper-small": "Table 1", "paper-large": "Table 2", "paper-ablations": "Figure 3"}
-
 
 def figure3() -> pd.DataFrame:
     """Read from the paper's plot, and so good to about a tenth of a point."""

@@ -9,10 +9,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullLocator, ScalarFormatter
 
 from ptbench.paper.published import figure3
-from ptbench.report.figures import PALETTE, RC, remove, save
+from ptbench.report.figures import PALETTE, RC, log_axis, remove, save
 from ptbench.report.tables import setting_name
 
 COLUMNS = 3
@@ -71,9 +70,7 @@ def _panel(axes: Axes, points: pd.DataFrame) -> dict[str, Line2D]:
         axes.errorbar(ours[x], ours["mean"], ours["sem"], color=colour, marker="o")
         handles[label] = Line2D([], [], color=colour, linewidth=4)
     if x == "members":
-        axes.set(xscale="log", xticks=points[x].unique())
-        axes.xaxis.set_minor_locator(NullLocator())
-        axes.xaxis.set_major_formatter(ScalarFormatter())
+        log_axis(axes, list(points[x].unique()))
     axes.margins(x=0.25 if x == "masks" else 0.05)
     axes.set(title=setting_name(first["dataset"], first["model"]), xlabel=x_label, ylabel="Test accuracy (%)")
     return handles

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from ptbench.report.cells import figure, over_seeds
-from ptbench.report.tables import Table, budget_heading, by_budget, method_rows, protocol, setting_name
+from ptbench.report.tables import CORRUPTED, Table, budget_heading, by_budget, method_rows, protocol, setting_name
 
 
 class Subject(NamedTuple):
@@ -31,11 +31,7 @@ SUBJECTS = {
     ),
     "corrupted": Subject(
         "Corrupted images",
-        {
-            "corrupted_accuracy": ("Accuracy (%)", ".2f"),
-            "corrupted_nll": ("NLL", ".3f"),
-            "corrupted_ece": ("ECE", ".3f"),
-        },
+        {metric.column: (metric.header, metric.form) for metric in CORRUPTED},
         "Each figure is the mean over 15 corruptions of the test images, each at five severities.",
     ),
     "flops": Subject(

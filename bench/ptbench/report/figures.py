@@ -118,9 +118,14 @@ def _panel(axes: Axes, points: pd.DataFrame, styles: Styles, final: bool) -> Non
         artist.set_in_layout(False)  # they stay inside the axes, so the layout need not measure each
     costs = sorted(set(points["epochs"]))
     if final and 1 < len(costs) <= 10:
-        axes.set_xscale("log")
-        axes.set_xticks(costs)
-        axes.xaxis.set_minor_locator(NullLocator())
-        axes.xaxis.set_major_formatter(ScalarFormatter())
+        log_axis(axes, costs)
     else:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+
+def log_axis(axes: Axes, ticks: list[float]) -> None:
+    """A logarithmic x axis, labelled in plain numbers at these values alone."""
+    axes.set_xscale("log")
+    axes.set_xticks(ticks)
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(ScalarFormatter())

@@ -1,26 +1,17 @@
 """Measured figures beside published ones, for the rows that follow a protocol of the paper."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
-from ptbench.paper.published import SUITES, published
+from ptbench.paper import SUITES
+from ptbench.paper.published import published
 from ptbench.report.cells import Cells, figure, over_seeds
-from ptbench.report.tables import Table, listed, protocol, setting_name
+from ptbench.report.tables import CLEAN, CORRUPTED, Metric, Table, listed, protocol, setting_name
 
 CONTROLS = "No published figure for this protocol"
 QUOTED = "Quoted only: not run here"
-
-
-class Metric(NamedTuple):
-    column: str
-    header: str
-    form: str
-
-
-CLEAN = [Metric("accuracy", "Accuracy (%)", ".2f"), Metric("nll", "NLL", ".3f"), Metric("ece", "ECE", ".3f")]
-CORRUPTED = [metric._replace(column=f"corrupted_{metric.column}") for metric in CLEAN]
 
 
 def published_tables(summary: pd.DataFrame) -> list[Table]:

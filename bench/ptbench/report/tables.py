@@ -3,14 +3,23 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ptbench.report.cells import Cells, over_seeds
 
 DATASET_NAMES = {"cifar10": "CIFAR-10", "cifar100": "CIFAR-100"}
-FORMATS = {"accuracy": ".2f", "nll": ".3f", "ece": ".3f"}
+
+
+class Metric(NamedTuple):
+    column: str
+    header: str
+    form: str
+
+
+CLEAN = [Metric("accuracy", "Accuracy (%)", ".2f"), Metric("nll", "NLL", ".3f"), Metric("ece", "ECE", ".3f")]
+CORRUPTED = [metric._replace(column=f"corrupted_{metric.column}") for metric in CLEAN]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,12 +96,16 @@ def _tables(
     chosen = summary.assign(gain=_gains(summary)).loc[chosen.index]
     tables = []
     for (dataset, model), rows in chosen.groupby(["dataset", "model"], sort=False):
-        lines = list(over_seeds(by_budget(rows), FORMATS | {"gain": "+z.2f"}, paired="gain"))
+        lines = list(
+            over_seeds(
+                by_budget(rows), {metric.column: metric.form for metric in CLEAN} | {"gain": "+z.2f"}, paired="gain"
+            )
+        )
         compared = bool(rows["gain"].notna().any())
         uneven = {line.sound for line in lines} != {rows["seed"].nunique()}  # else the caption has the count
         groups: dict[str, list[list[str]]] = {}
         for line in lines:
-            row = cells(line.first) + [line.texts[column] or "diverged" for column in FORMATS]
+            row = cells(line.first) + [line.texts[metric.column] or "diverged" for metric in CLEAN]
             groups.setdefault(budget_heading(line), []).append(
                 row + [line.texts["gain"]] * compared + [line.seeds] * uneven
             )
@@ -101,7 +114,7 @@ def _tables(
             Table(
                 title=f"{subject}: {setting_name(dataset, model)}",
                 caption=_caption(rows, versus if compared else ""),
-                headers=[*headers, "Accuracy (%)", "NLL", "ECE", *[versus] * compared, *["Seeds"] * uneven],
+                headers=[*headers, *(metric.header for metric in CLEAN), *[versus] * compared, *["Seeds"] * uneven],
                 groups=groups,
             )
         )
