@@ -15,9 +15,14 @@ from ptbench.data.arrays import Images
 from ptbench.data.source import Dataset
 from ptbench.describe.run import Model, TrainingSet
 from ptbench.experiment import Experiment
+from ptbench.methods.masks import random_masks
+from ptbench.models.build import build
 from ptbench.results.csv_files import SUMMARY_COLUMNS
 from ptbench.suites.suite import load_suite
+from ptbench.training.batches import DeviceData
 from ptbench.training.loop import execute, take_steps
+from ptbench.training.placement import Placement, new_stream
+from ptbench.training.step import Step
 
 ROOT = Path(__file__).parents[1]
 CPU = torch.device("cpu")
@@ -92,6 +97,29 @@ def base_run(**changes):
         precision="float32",
         seed=0,
     ).replace(**changes)
+
+
+def make_step(run, device=CPU, mask_seed=None, warm=True, **placement):
+    """On a GPU the step replays as a graph."""
+    cuda = device.type == "cuda"
+    network = build(run.model)
+    masks = {} if mask_seed is None else random_masks(network, (0.5, 1), mask_seed)
+    data = DeviceData(toy_dataset(train=run.data.images, side=run.model.image_shape[0]), device)
+    placed = Placement(**{"device": device, "capture": cuda} | placement)
+    step = Step(run, network, masks, data, placed, new_stream(device))
+    if warm:
+        step.warm_up()
+    return step
+
+
+def train(step, epochs=1):
+    for epoch in range(epochs):
+        take_steps([step.epoch(epoch)], step.placement)
+    return step
+
+
+def weights(step):
+    return torch.cat([parameter.detach().flatten() for parameter in step.network.parameters()])
 
 
 def drive(job, experiment, stop_at=None):

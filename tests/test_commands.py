@@ -17,7 +17,7 @@ from ptbench import commands
 from ptbench.data import cifar
 from ptbench.durations import parse_time_limit
 from ptbench.errors import BadInput, DataUnavailable, Exit
-from ptbench.plan import epoch_flops, step_flops
+from ptbench.plan import epoch_flops, pass_flops
 from ptbench.progress import Display
 from ptbench.training import estimate
 from ptbench.training.placement import place
@@ -135,7 +135,7 @@ def test_an_estimate_covers_the_steps_that_it_has_no_time_for_and_stands_in_for_
 
     def a_second_for_each_teraflop(run, *_):
         timed.append(run.model.name)
-        return SimpleNamespace(warm_up=list, close=list, epoch=lambda _: [step_flops(run) / 1e12] * 99)
+        return SimpleNamespace(warm_up=list, close=list, epoch=lambda _: [pass_flops(run) / 1e12] * 99)
 
     monkeypatch.setattr(estimate, "Step", a_second_for_each_teraflop)
     monkeypatch.setattr(estimate, "take_steps", lambda epochs, _: sum(epochs[0]))

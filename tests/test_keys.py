@@ -42,6 +42,7 @@ def variations(value):
 
 def test_every_field_changes_the_key_and_so_does_every_field_of_the_parent():
     runs = [CHILD, CHILD.replace(start=None), CHILD.replace(schedule=Constant()), *variations(CHILD)]
+    runs += [CHILD.replace(**{key: 0.5}) for key in ("beta1", "beta2", "eps")]
     assert len(runs) > 35
     assert len({run.key for run in runs}) == len(runs)
 

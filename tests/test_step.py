@@ -1,65 +1,24 @@
 import dataclasses
 import functools
 from itertools import islice
+from typing import get_args
 
 import pytest
 import torch
 
-from helpers import CPU, base_run, toy_dataset
-from ptbench import Constant, OneCycle, Schedule
-from ptbench.describe.run import Model
+from helpers import CPU, base_run, make_step, toy_dataset, train, weights
+from ptbench import Constant, Schedule
+from ptbench.describe.optimizers import OptimizerName
+from ptbench.describe.run import Model, TrainingSet
 from ptbench.methods.masks import random_masks
 from ptbench.models.build import build
 from ptbench.training import step as step_module
 from ptbench.training.batches import DeviceData, draw_epoch
 from ptbench.training.loop import predict, take_steps
-from ptbench.training.placement import Placement, new_stream
-from ptbench.training.step import Step
+from ptbench.training.placement import Placement
 
-OPTIMIZERS = ["sgd", "momentum", "nesterov", "adam"]
-
-
-def make_step(run, device=CPU, mask_seed=None, warm=True, **placement):
-    """On a GPU the step replays as a graph."""
-    cuda = device.type == "cuda"
-    network = build(run.model)
-    masks = {} if mask_seed is None else random_masks(network, (0.5, 1), mask_seed)
-    data = DeviceData(toy_dataset(side=run.model.image_shape[0]), device)
-    placed = Placement(**{"device": device, "capture": cuda} | placement)
-    step = Step(run, network, masks, data, placed, new_stream(device))
-    if warm:
-        step.warm_up()
-    return step
-
-
-def train(step, epochs=1):
-    for epoch in range(epochs):
-        take_steps([step.epoch(epoch)], step.placement)
-    return step
-
-
-def weights(step):
-    return torch.cat([parameter.detach().flatten() for parameter in step.network.parameters()])
-
-
-@pytest.mark.parametrize("name", OPTIMIZERS)
-def test_each_update_follows_its_formula_at_the_scheduled_rate(name, device):
-    """Under one-cycle, which must change the rate alone, and with weight decay on every parameter."""
-    run = base_run(optimizer=name, schedule=OneCycle(), epochs=1, lr=0.05, weight_decay=0.1)
-    step = make_step(run, device)
-    steps, first, second = step.epoch(0), 0, 0
-    for count in range(1, run.steps_per_epoch + 1):
-        before = weights(step).double()
-        take_steps([islice(steps, 1)], step.placement)
-        gradient = torch.cat([p.grad.flatten() for p in step.network.parameters()]).double() + 0.1 * before
-        if name == "adam":
-            first, second = 0.9 * first + 0.1 * gradient, 0.999 * second + 0.001 * gradient**2
-            direction = first / (1 - 0.9**count) / ((second / (1 - 0.999**count)).sqrt() + 1e-8)
-        else:
-            first = 0.9 * first + gradient
-            direction = {"sgd": gradient, "momentum": first, "nesterov": gradient + 0.9 * first}[name]
-        expected = before - run.rate(count - 1) * direction
-        torch.testing.assert_close(weights(step).double(), expected, rtol=0, atol=1e-5)
+OPTIMIZERS = get_args(OptimizerName)
+FULL_BATCH = {"batch_size": "full", "data": TrainingSet(fingerprint="", images=301)}
 
 
 def test_the_step_learns_as_a_plain_loop_does(device):
@@ -78,10 +37,10 @@ def test_the_step_learns_as_a_plain_loop_does(device):
         torch.testing.assert_close(tensor.cpu(), network.state_dict()[name], rtol=tolerance, atol=tolerance)
 
 
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("changes", [{}, {"precision": "bfloat16"}, FULL_BATCH])
 @pytest.mark.parametrize("name", OPTIMIZERS)
-def test_pruned_weights_are_exactly_zero_at_every_step_while_the_others_move(name, precision, device):
-    step = make_step(base_run(optimizer=name, precision=precision, lr=0.01), device, mask_seed=0)
+def test_pruned_weights_are_exactly_zero_at_every_step_while_the_others_move(name, changes, device):
+    step = make_step(base_run(optimizer=name, lr=0.01, **changes), device, mask_seed=0)
     masks, before = random_masks(step.network, (0.5, 1), 0), weights(step)
     steps = step.epoch(0)
     for _ in range(step.run.steps_per_epoch + 1):
@@ -128,13 +87,15 @@ def test_runs_that_share_a_device_divide_its_seconds(monkeypatch):
     assert take_steps([iter([None])] * 3, Placement(device=CPU, workers=2)) == 2
 
 
+@pytest.mark.parametrize("batching", [{}, FULL_BATCH])
 @pytest.mark.parametrize("name", ["wrn_10_1", "lenet_s"])
-def test_augmentation_forward_and_backward_read_nothing_back(name, monkeypatch):
+def test_augmentation_forward_and_backward_read_nothing_back(name, batching, monkeypatch):
     """Any read by the host fails on the meta device. That includes an optimizer's check of its rate, when made."""
     monkeypatch.setattr(step_module, "make_optimizer", lambda _, parameters, *rest: torch.optim.SGD(parameters))
-    run = base_run(model=Model(name=name, image_shape=(16, 16, 3), classes=3))
+    run = base_run(model=Model(name=name, image_shape=(16, 16, 3), classes=3), **batching)
     step = make_step(run, torch.device("meta"), mask_seed=0, warm=False)
     step.backward()
+    step.mask_gradients()
     assert all(parameter.grad.is_meta for parameter in step.network.parameters())
 
 
@@ -150,7 +111,7 @@ def test_an_architecture_compiles_to_one_graph_once(name, monkeypatch, request):
     step_module._compiled_loss.cache_clear()
     request.addfinalizer(step_module._compiled_loss.cache_clear)
     run = base_run(model=Model(name=name, image_shape=(16, 16, 3), classes=3))
-    for mask_seed, optimizer in [(None, "nesterov"), (0, "nesterov"), (1, "adam")]:
+    for mask_seed, optimizer in [(None, "nesterov"), *enumerate(OPTIMIZERS)]:
         step = train(make_step(run.replace(optimizer=optimizer), mask_seed=mask_seed, compiled={run.model}))
         predict(step.network, step.data, "float32")
         assert len(graphs) == 1

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 
-from helpers import EVERY_METHOD, PRUNE_TUNE, SINGLE, drive
+from helpers import EVERY_METHOD, PRUNE_TUNE, SINGLE, drive, pictures
 from ptbench.errors import BadInput
 from ptbench.store import Need
 from ptbench.training.step import Step
@@ -92,6 +92,16 @@ def test_an_interrupted_run_continues_and_ends_with_the_same_weights(project, me
     experiment.write_results()
     assert project.figures() == project.figures("whole")
     assert not list(project.folder.glob("results/runs/*/resume*"))
+
+
+@pytest.mark.parametrize("setting", ["momentum_ema", "adagrad", "rmsprop", "adamw", 'adam"\nbatch_size = "full'])
+def test_so_does_one_of_any_other_optimizer_or_with_full_batches(project, setting):
+    np.savez(project.folder / "data" / "toy.npz", **pictures(train=301))
+    project.write(f'{SINGLE}lr = 0.01\noptimizer = "{setting}"\n').train(results="whole")
+    experiment = project.experiment()
+    drive(experiment.jobs[0], experiment, stop_at=3)
+    assert project.train() == 2
+    assert project.figures() == project.figures("whole")
 
 
 def test_a_truncated_state_is_trained_again_from_the_start(project):

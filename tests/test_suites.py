@@ -73,7 +73,7 @@ PRUNING = GOOD + "[methods.prune_tune]\n"
         ("epoch = 3\n" + GOOD, ["epoch:", "did you mean 'epochs'", "train_size"]),
         (GOOD.replace("lr =", "rate ="), ["train.rate", "allowed: optimizer, lr"]),
         (GOOD + "members = 2", ["methods.single.members", "allowed: kind"]),
-        (GOOD + 'optimizer = "lion"', ["methods.single.optimizer", "'lion'", "'nesterov' or 'adam'"]),
+        (GOOD + 'optimizer = "lion"', ["methods.single.optimizer", "'lion'", "'adam' or 'adamw'"]),
         (GOOD.replace("0.05", '"fast"'), ["train.lr", "'fast'", "number"]),
         (GOOD + "lr = nan", ["methods.single.lr", "finite"]),
         (GOOD + "lr = []", ["methods.single.lr", "empty"]),

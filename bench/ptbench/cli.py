@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
-from ptbench.describe.run import OptimizerName
+from ptbench.describe.optimizers import OptimizerName
 from ptbench.durations import parse_time_limit
 from ptbench.errors import BadInput, Exit
 from ptbench.methods.registry import ALIASES, resolve

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from ptbench.data.corrupted import Corrupted, is_supplied, survey
 from ptbench.data.source import Source, load
+from ptbench.describe.optimizers import unusual_constants
 from ptbench.describe.run import Checkpoint, Model, Precision, Run, TrainingSet, lineage
 from ptbench.describe.schedules import SCHEDULES
 from ptbench.errors import BadInput
 from ptbench.models.build import check_known
-from ptbench.models.size import measure
+from ptbench.models.size import measure, trains_on_one_image
 from ptbench.suites.suite import Entry, Suite
 
 PROGRESS_POINTS = 20
@@ -58,12 +59,12 @@ class Job:
         return range(self.run.epochs, 0, -stride) if self.watched else range(0)
 
 
-def step_flops(run: Run) -> int:
-    return measure(run.model).train_flops * run.batch_size
+def pass_flops(run: Run) -> int:
+    return measure(run.model).train_flops * run.images_per_pass
 
 
 def epoch_flops(run: Run) -> int:
-    return step_flops(run) * run.steps_per_epoch
+    return measure(run.model).train_flops * run.images_per_epoch
 
 
 def train_flops(run: Run, epochs: int) -> int:
@@ -84,15 +85,24 @@ def make_rows(suite: Suite, entries: Iterable[Entry], data: Path, auto_precision
             if not members:
                 raise ValueError("the method returned no members")
             for run in lineage(members):
-                if run.steps_per_epoch == 0:
-                    raise ValueError(
-                        f"batch_size = {run.batch_size} is more than the training images of {entry.dataset}; "
-                        f"allowed: 1 to {run.images}"
-                    )
+                _check_batch_size(run, source)
                 assert run.key  # raises now if a user's part cannot be keyed
         corrupted = survey(source) if suite.corrupted and is_supplied(source) else None
         rows.append(Row(entry=entry, source=source, members=members, corrupted=corrupted))
     return rows
+
+
+def _check_batch_size(run: Run, source: Source) -> None:
+    if run.steps_per_epoch == 0:
+        raise ValueError(
+            f"batch_size = {run.batch_size} is more than the training images of {source.name}; "
+            f'allowed: 1 to {run.images}, or "full"'
+        )
+    if run.images_per_pass == 1 and not trains_on_one_image(run.model):
+        raise ValueError(
+            f"batch_size = {run.batch_size} leaves a BatchNorm layer of {run.model.name} one value to normalise; "
+            "allowed: 2 or more, or a LeNet or a wrn_D_K"
+        )
 
 
 @contextmanager
@@ -124,7 +134,7 @@ def base_run(entry: Entry, source: Source, auto_precision: Precision) -> Run:
         augment=train.augment,
         precision=auto_precision if train.precision == "auto" else train.precision,
         seed=entry.seed,
-    )
+    ).replace(**unusual_constants(train))
 
 
 def make_jobs(rows: Iterable[Row]) -> list[Job]:

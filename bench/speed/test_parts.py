@@ -12,7 +12,7 @@ import torch
 
 from ptbench import Constant
 from ptbench.data.source import load
-from ptbench.describe.run import OptimizerName
+from ptbench.describe.optimizers import OptimizerName
 from ptbench.methods.masks import random_masks
 from ptbench.models.build import build
 from ptbench.models.layers import dropout

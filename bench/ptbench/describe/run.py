@@ -10,13 +10,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from ptbench.describe.keys import PROTOCOL, derive_seed, digest
+from ptbench.describe.optimizers import OptimizerName
 from ptbench.describe.schedules import Schedule
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-OptimizerName = Literal["sgd", "momentum", "nesterov", "adam"]
 Precision = Literal["float32", "bfloat16"]
+
+CHUNK = 256
+"""The most images in one pass of a full batch. BatchNorm normalises each pass, so this is part of the protocol."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,13 +52,16 @@ class Run:
     weight_decay: float
     schedule: Schedule
     epochs: int
-    batch_size: int
+    batch_size: int | Literal["full"]
     augment: bool
     precision: Precision
     seed: int
     member: int = 0
     start: Start | None = None
     bag: float = 1  # the share of the training images that this member sees, drawn once without replacement
+    beta1: float | None = None  # None is the optimizer's usual value
+    beta2: float | None = None
+    eps: float | None = None
 
     def replace(self, **changes: Any) -> Run:
         return dataclasses.replace(self, **changes)
@@ -84,11 +90,20 @@ class Run:
     @property
     def steps_per_epoch(self) -> int:
         """An epoch drops its last partial batch, so that every step has one shape."""
-        return self.images // self.batch_size
+        return min(self.images, 1) if self.batch_size == "full" else self.images // self.batch_size
 
     @property
     def images_per_epoch(self) -> int:
-        return self.steps_per_epoch * self.batch_size
+        return self.images if self.batch_size == "full" else self.steps_per_epoch * self.batch_size
+
+    @property
+    def passes_per_step(self) -> int:
+        """A full batch accumulates its gradient over several forward and backward passes."""
+        return -(-self.images // CHUNK) if self.batch_size == "full" else 1
+
+    @property
+    def images_per_pass(self) -> int:
+        return -(-self.images // self.passes_per_step) if self.batch_size == "full" else self.batch_size
 
     @property
     def inherited_epochs(self) -> int:

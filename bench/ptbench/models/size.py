@@ -55,6 +55,18 @@ def measure(model: Model) -> Size:
     )
 
 
+@functools.cache
+def trains_on_one_image(model: Model) -> bool:
+    """BatchNorm cannot, where the image has shrunk to one pixel."""
+    height, width, channels = model.image_shape
+    try:
+        with torch.device("meta"):
+            build(model)(torch.empty(1, channels, height, width))
+    except ValueError:
+        return False
+    return True
+
+
 def _convolution_backward_flops(output: Any, image: Any, weight: Any, *options: Any, **_: Any) -> int:
     """Each gradient costs what the convolution did. torch's own formula ignores the groups in the weights' gradient."""
     _bias, _stride, _padding, _dilation, transposed, _output_padding, _groups, wanted = options

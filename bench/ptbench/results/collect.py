@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ptbench.data.source import load
 from ptbench.describe.keys import digest
+from ptbench.describe.optimizers import CONSTANTS, constants
 from ptbench.describe.run import Run, charged_epochs, lineage
 from ptbench.models.size import measure
 from ptbench.paper.protocols import follows
@@ -156,7 +157,8 @@ def _summary(row: Row, records: Records, figures: Line) -> Line:
         "config": entry.config,
         "data": dataset.fingerprint,
     }
-    settings = dict(entry.train) | {"lr": entry.train.rate} | dict(entry.method)
+    optimizer = {"lr": entry.train.rate} | dict.fromkeys(CONSTANTS) | constants(entry.train)
+    settings = dict(entry.train) | optimizer | dict(entry.method)
     return line | {key: value for key, value in settings.items() if key not in line}
 
 

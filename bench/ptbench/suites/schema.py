@@ -13,7 +13,8 @@ from pydantic import (
     ValidationError,
 )
 
-from ptbench.describe.run import OptimizerName, Precision
+from ptbench.describe.optimizers import USUAL_RATES, OptimizerName
+from ptbench.describe.run import Precision
 from ptbench.errors import unknown
 from ptbench.methods.base import Settings
 from ptbench.models.names import check_model_name
@@ -68,16 +69,19 @@ class Train(Settings):
 
     optimizer: OptimizerName = "nesterov"
     lr: PositiveFloat | None = None
+    beta1: float | None = Field(default=None, ge=0, lt=1)
+    beta2: float | None = Field(default=None, ge=0, lt=1)
+    eps: float | None = Field(default=None, ge=1e-30)  # float32 would take much less for 0, and divide 0 by it
     schedule: Literal["linear_decay", "constant", "cosine", "one_cycle"] = "linear_decay"
     weight_decay: NonNegativeFloat = 5e-4
-    batch_size: PositiveInt = 128
+    batch_size: PositiveInt | Literal["full"] = 128
     augment: bool = True
     precision: Literal["auto", Precision] = "auto"
     combine: Combine = "softmax"
 
     @property
     def rate(self) -> float:
-        return self.lr or (0.001 if self.optimizer == "adam" else 0.1)
+        return self.lr or USUAL_RATES[self.optimizer]
 
 
 def check_keys(table: Iterable[str], allowed: list[str], prefix: str) -> None:

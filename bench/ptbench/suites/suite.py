@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ptbench.describe.keys import PROTOCOL, digest
+from ptbench.describe.optimizers import CONSTANTS, USUAL_CONSTANTS
 from ptbench.errors import BadInput, unknown
 from ptbench.methods.base import Method
 from ptbench.methods.registry import resolve
@@ -78,6 +79,7 @@ def load_suite(suite: str, overrides: Sequence[str] = (), name: str | None = Non
         outline, sample = validate(Outline, table), validate(Sample, table)
         check_keys(outline.train, list(Train.model_fields), "train.")
         entries = [entry for method in outline.methods for entry in _entries(method, table, outline, sample)]
+        _check_constants(outline, entries)
         labels = dict.fromkeys(entry.label for entry in entries)
         if outline.reference is not None and outline.reference not in labels:
             raise ValueError(f"reference: {unknown('method', outline.reference, labels)}")
@@ -134,6 +136,19 @@ def _entries(name: str, top: files.Table, outline: Outline, sample: Sample) -> I
                 budget=budget,
                 seed=seed,
             )
+
+
+def _check_constants(outline: Outline, entries: list[Entry]) -> None:
+    """An optimizer passes over a constant that it lacks, so one that reaches no optimizer would change nothing."""
+    tables = {"train": outline.train} | {f"methods.{name}": own for name, own in outline.methods.items()}
+    for (place, table), key in itertools.product(tables.items(), CONSTANTS):
+        if key in table:
+            reached = {each.train.optimizer: None for each in entries if place in ("train", f"methods.{each.table}")}
+            having = [name for name, usual in USUAL_CONSTANTS.items() if key in usual]
+            if reached.keys().isdisjoint(having):
+                raise ValueError(
+                    f"{place}.{key}: there is no {key} in {' or '.join(reached)}; allowed with: {', '.join(having)}"
+                )
 
 
 def _text(value: Any) -> str:

@@ -7,6 +7,7 @@ from ptbench.data.source import Dataset
 from ptbench.describe.run import Run
 
 PAD = 4
+NO_LABEL = -100  # which cross_entropy leaves out of its mean
 
 
 class DeviceData:
@@ -29,13 +30,14 @@ class DeviceData:
         return (pixels - self.mean).div_(self.deviation).permute(0, 3, 1, 2)
 
     def locate(self, draws: Tensor) -> Tensor:
-        """From `draw_epoch` to steps x (first pixel, flip, label) x batch: all that can be done once for an epoch."""
+        """From `draw_epoch` to passes x (first pixel, flip, label) x batch: all that can be done once for an epoch."""
         index, top, left, flip = draws.to(self.padded.device).unbind(1)
         _, height, width, _ = self.padded.shape
-        return torch.stack([(index * height + top) * width + left, flip, self.labels[index]], dim=1)
+        first = (index % len(self.labels) * height + top) * width + left
+        return torch.stack([first, flip, self.labels[index].masked_fill_(index < 0, NO_LABEL)], dim=1)
 
     def batch(self, located: Tensor) -> tuple[Tensor, Tensor]:
-        """The inputs and labels for one step's part of `locate`: picked, cropped and flipped in one gather."""
+        """The inputs and labels for one pass's part of `locate`: picked, cropped and flipped in one gather."""
         first, flip, labels = located
         places = self.crops.index_select(0, flip).add_(first[:, None, None])
         pixels = self.padded.flatten(0, 2).index_select(0, places.flatten())
@@ -43,16 +45,22 @@ class DeviceData:
 
 
 def draw_epoch(run: Run, epoch: int) -> Tensor:
-    """An epoch's random choices, steps x (image, top, left, flip) x batch. Drawn on the CPU, alike for all devices."""
+    """An epoch's random choices, passes x (image, top, left, flip) x batch. Drawn on the CPU, alike for all devices.
+
+    A full batch's passes are filled to one size with a repeated image each, at most. Its index counts from the end.
+    """
     generator = torch.Generator().manual_seed(run.seed_for("batches", epoch))
     index = torch.randperm(run.images, generator=generator)[: run.images_per_epoch]
     if run.images < run.data.images:
         index = torch.randperm(run.data.images, generator=torch.Generator().manual_seed(run.seed_for("bag")))[index]
+    if run.passes_per_step > 1:
+        filling = index[: run.passes_per_step * run.images_per_pass - len(index)] - run.data.images
+        index = torch.cat([index, filling]).view(-1, run.passes_per_step).T.flatten()
     if run.augment:
         top, left, flip = (torch.randint(n, index.shape, generator=generator) for n in (2 * PAD + 1, 2 * PAD + 1, 2))
     else:
         top, left, flip = (torch.full_like(index, value) for value in (PAD, PAD, 0))
-    return torch.stack([choice.view(-1, run.batch_size) for choice in (index, top, left, flip)], dim=1)
+    return torch.stack([choice.view(-1, run.images_per_pass) for choice in (index, top, left, flip)], dim=1)
 
 
 def _channel_statistics(pixels: Tensor) -> tuple[Tensor, Tensor]:

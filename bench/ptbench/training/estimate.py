@@ -15,7 +15,7 @@ from ptbench.describe.run import Run
 from ptbench.describe.schedules import Constant
 from ptbench.models.build import build
 from ptbench.models.size import measure
-from ptbench.plan import Job, epoch_flops, step_flops
+from ptbench.plan import Job, epoch_flops, pass_flops
 from ptbench.training.batches import DeviceData
 from ptbench.training.loop import take_steps
 from ptbench.training.placement import Placement, new_stream
@@ -70,15 +70,16 @@ def _seconds_per_flop(job: Job, placement: Placement) -> float:
         steps += count
         count = min(2 * count, run.steps_per_epoch)
     step.close()
-    return seconds / (steps * step_flops(run))
+    return seconds / (steps * pass_flops(run))
 
 
 def _run_to_time(run: Run, device: torch.device) -> Run:
-    if device.type == "cpu" and step_flops(run) > LARGEST_CPU_STEP_FLOPS:
+    run = run.replace(batch_size=run.images_per_pass)
+    if device.type == "cpu" and pass_flops(run) > LARGEST_CPU_STEP_FLOPS:
         model = dataclasses.replace(run.model, name=STAND_IN_MODEL)
         images = math.ceil(STAND_IN_STEP_FLOPS / measure(model).train_flops)
-        run = run.replace(model=model, batch_size=min(run.batch_size, images))
-    images = min(run.images, TIMED_STEPS * run.batch_size)
+        run = run.replace(model=model, batch_size=min(run.images_per_pass, images))
+    images = min(run.images, TIMED_STEPS * run.images_per_pass)
     return run.replace(data=dataclasses.replace(run.data, images=images), bag=1, epochs=1, schedule=Constant())
 
 

@@ -13,7 +13,7 @@ import torch
 from ptbench.describe.run import Model, Precision
 from ptbench.errors import BadInput, unknown
 from ptbench.models.build import draws_numbers
-from ptbench.plan import Job, epoch_flops, step_flops
+from ptbench.plan import Job, epoch_flops, pass_flops
 from ptbench.version import __version__
 
 MOST_CPU_WORKERS = 16  # each holds its own torch and data, about 1 GB
@@ -83,7 +83,7 @@ def place(device: torch.device, jobs: Sequence[Job], suite_rows: int) -> Placeme
     work: Counter[Model] = Counter()
     for job in jobs:
         work[job.run.model] += job.epochs * epoch_flops(job.run)
-    largest_step = max(step_flops(job.run) for job in jobs)
+    largest_step = max(pass_flops(job.run) for job in jobs)
     return Placement(
         device=device,
         threads=threads,

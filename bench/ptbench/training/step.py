@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import update_bn
 
 from ptbench.describe.run import Precision, Run
-from ptbench.training.batches import DeviceData, draw_epoch
-from ptbench.training.optimizers import make_optimizer
+from ptbench.training.batches import NO_LABEL, DeviceData, draw_epoch
+from ptbench.training.optimizers import can_be_captured, make_optimizer
 from ptbench.training.placement import Placement, synchronize
 
 Stage = Literal["compiling", "capturing"]
@@ -63,11 +63,11 @@ class Step:
             self.masked.append((weight, torch.empty_like(weight).copy_(mask)))
             weight.detach().masked_fill_(~mask.to(device), 0)
         self.rate = torch.zeros((), device=device)
-        self.optimizer = make_optimizer(run.optimizer, self.network.parameters(), self.rate, run.weight_decay)
+        self.optimizer = make_optimizer(run, self.network.parameters(), self.rate)
         self.loss = _compiled_loss() if run.model in placement.compiled else _loss
-        # A whole epoch's batches and rates, and the step's place in them.
+        # A whole epoch's batches and rates, one for each pass, and the place in them.
         self.draws = data.locate(draw_epoch(run, 0))
-        self.rates = torch.zeros(run.steps_per_epoch, device=device)
+        self.rates = torch.zeros(len(self.draws), device=device)
         self.position = torch.zeros(1, dtype=torch.int64, device=device)
         self.loss_sum = torch.zeros((), device=device)
         self.graph: torch.cuda.CUDAGraph | None = None
@@ -76,10 +76,12 @@ class Step:
         inputs, labels = self.data.batch(self.draws.index_select(0, self.position)[0])
         with autocast(self.placement.device, self.run.precision):
             loss = self.loss(self.network, inputs, labels)
-        self.optimizer.zero_grad()
+        if self.run.passes_per_step == 1:
+            self.optimizer.zero_grad()
+        else:
+            loss = loss * (labels != NO_LABEL).sum() / self.run.images
         loss.backward()
         self.loss_sum += loss.detach()
-        self.mask_gradients()
 
     def mask_gradients(self) -> None:
         """A zero weight with a zero gradient gets no decay and no momentum, so every optimizer leaves it at zero."""
@@ -93,9 +95,15 @@ class Step:
             raise RuntimeError("pruned weights are no longer zero")
 
     def _update(self) -> None:
+        self.mask_gradients()
+        self.optimizer.step()
+
+    def _pass(self) -> None:
+        """All that a graph replays. An update that it cannot hold is left to the caller."""
         self.backward()
         self.rate.copy_(self.rates.index_select(0, self.position)[0])
-        self.optimizer.step()
+        if can_be_captured(self.run):
+            self._update()
         self.position += 1
 
     def warm_up(self) -> None:
@@ -105,12 +113,15 @@ class Step:
         with self._on_stream(), _fallible("compiling") if self.loss is not _loss else nullcontext():
             for _ in range(3 if self.placement.capture else 1):
                 self.position.zero_()
-                self._update()
+                self._pass()
+                if not can_be_captured(self.run):
+                    self._update()
         if self.placement.capture:
-            self.optimizer.zero_grad()
+            # A graph makes gradients of its own, unless it is to add to the ones that are there.
+            self.optimizer.zero_grad(set_to_none=self.run.passes_per_step == 1)
             self.graph = torch.cuda.CUDAGraph()
             with _fallible("capturing"), torch.cuda.graph(self.graph, stream=self.stream):
-                self._update()
+                self._pass()
         synchronize(self.placement.device)
         self.load({name: first_weights.get(name, torch.zeros(())) for name in self.state()})
 
@@ -153,12 +164,15 @@ class Step:
         (torch.default_generator if device.type == "cpu" else torch.get_device_module(device)).manual_seed(seed)
 
     def _steps(self) -> Iterator[None]:
+        one_pass, passes = self._pass if self.graph is None else self.graph.replay, self.run.passes_per_step
         for _ in range(self.run.steps_per_epoch):
             with self._on_stream():
-                if self.graph is None:
+                if passes > 1:
+                    self.optimizer.zero_grad(set_to_none=False)
+                for _ in range(passes):
+                    one_pass()
+                if not can_be_captured(self.run):
                     self._update()
-                else:
-                    self.graph.replay()
             yield
 
     def _on_stream(self) -> AbstractContextManager[Any]:
