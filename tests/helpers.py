@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from ptbench import LinearDecay, Run
 from ptbench.cli import app
 from ptbench.data.arrays import Images
-from ptbench.data.source import Dataset
+from ptbench.data.source import Dataset, load
 from ptbench.describe.run import Model, TrainingSet
 from ptbench.experiment import Experiment
 from ptbench.methods.masks import random_masks
@@ -76,6 +76,11 @@ def pictures(train=100, test=131, side=8, seed=0):
         pixels = random.integers(200, size=(count, side, side, 3)) + 40 * np.eye(3, dtype=int)[labels][:, None, None]
         arrays |= {f"x_{part}": pixels.astype(np.uint8), f"y_{part}": labels}
     return arrays
+
+
+def save(project, arrays, name="toy"):
+    np.savez(project.folder / "data" / f"{name}.npz", **arrays)
+    load.cache_clear()
 
 
 def toy_dataset(**options):
@@ -150,7 +155,11 @@ class Project:
     def train(self, *overrides, **options):
         """Run the suite without worker processes. Returns how many epochs that trained."""
         experiment = self.experiment(*overrides, **options)
-        epochs = sum(len(drive(job, experiment)) for job in experiment.pending)
+        epochs = 0
+        while trials := [job for job in experiment.pending if job.source.trial]:
+            epochs += sum(len(drive(job, experiment)) for job in trials)
+            experiment.plan()
+        epochs += sum(len(drive(job, experiment)) for job in experiment.pending)
         assert experiment.write_results() == 0
         return epochs
 

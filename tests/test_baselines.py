@@ -116,7 +116,7 @@ def test_a_slice_runs_although_another_method_does_not_fit_the_budget(project):
         ("[methods.fge]\nmembers = 3\nalso_from = 0.5", "an even number"),
         ("[methods.swa]\naveraged_epochs = 4", "allowed: below 4"),
         ("[methods.dropout]\ndropout = 1.0", "less than 1"),
-        ("[methods.bagged]\nmembers = 2\nbag = 0.1", "batch_size = 16 is more than .* allowed: 1 to 10$"),
+        ("[methods.bagged]\nmembers = 2\nbag = 0.1", "batch_size = 16 is more than .* allowed: 1 to 10,"),
         ('[methods.single]\ncombine = "mean"', "'softmax', 'logits' or 'vote'"),
     ],
 )

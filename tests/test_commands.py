@@ -17,7 +17,7 @@ from ptbench import commands
 from ptbench.data import cifar
 from ptbench.durations import parse_time_limit
 from ptbench.errors import BadInput, DataUnavailable, Exit
-from ptbench.plan import epoch_flops, pass_flops
+from ptbench.flops import epoch_flops, pass_flops
 from ptbench.progress import Display
 from ptbench.training import estimate
 from ptbench.training.placement import place
@@ -143,7 +143,7 @@ def test_an_estimate_covers_the_steps_that_it_has_no_time_for_and_stands_in_for_
     monkeypatch.setattr(estimate, "TOTAL_SECONDS", -1)
     experiment = project.write().experiment('models=["wrn_10_1", "wrn_28_10"]', "batch_size=32")
     flops = sum(job.epochs * epoch_flops(job.run) for job in experiment.jobs)
-    assert estimate.estimate_seconds(experiment.epochs_left, experiment.placement) == pytest.approx(1.15 * flops / 1e12)
+    assert estimate.estimate_seconds(experiment.epochs_left, experiment.placement) == pytest.approx(1.05 * flops / 1e12)
     assert timed == ["wrn_10_4"]
 
 

@@ -115,6 +115,13 @@ def test_a_setting_that_cannot_work_is_refused(project, setting, words):
         project.write().experiment(setting)
 
 
+def test_a_methods_own_field_is_never_taken_for_the_optimizers(project):
+    source = "from ptbench_baselines.single import Single\nclass Noisy(Single):\n    eps: float = 0.03\n"
+    (project.folder / "noisy.py").write_text(source)
+    with pytest.raises(BadInput, match="noisy:Noisy has a field eps, which is the optimizer's key; rename it"):
+        project.write('[methods.mine]\nkind = "noisy:Noisy"\noptimizer = "adam"\neps = 0.1\n').experiment()
+
+
 def test_the_three_regimes_make_their_numbers_of_updates(project, monkeypatch):
     np.savez(project.folder / "data" / "toy.npz", **pictures(train=256, side=16))
     taken, step = [], torch.optim.SGD.step

@@ -6,17 +6,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss
 
-from helpers import EVERY_METHOD, PRUNE_TUNE, SINGLE, pictures
+from helpers import EVERY_METHOD, PRUNE_TUNE, SINGLE, pictures, save
 from ptbench.data.source import load
 from ptbench.methods.masks import prunable_weights
 from ptbench.models.build import build
 from ptbench.models.size import measure
 from ptbench.results.csv_files import SUMMARY_COLUMNS, write_lines
-
-
-def save(project, arrays, name="toy"):
-    np.savez(project.folder / "data" / f"{name}.npz", **arrays)
-    load.cache_clear()
 
 
 def test_a_row_holds_its_cost_and_the_scores_of_its_last_epoch(project):
@@ -31,7 +26,8 @@ def test_a_row_holds_its_cost_and_the_scores_of_its_last_epoch(project):
     assert row["runs"].split() == [job.run.key for job in experiment.jobs]
     assert "torch" in row["versions"]
 
-    exponentials = [np.exp(np.load(path).astype(float)) for path in project.folder.glob("results/runs/*/*.npy")]
+    test = row["data"].partition("-")[2]
+    exponentials = [np.exp(np.load(path).astype(float)) for path in project.folder.glob(f"results/runs/*/*-{test}.npy")]
     assert len(exponentials) == 2
     mean, labels = np.mean([e / e.sum(1, keepdims=True) for e in exponentials], 0), pictures()["y_test"]
     assert float(row["accuracy"]) == pytest.approx(100 * (mean.argmax(1) == labels).mean())

@@ -113,7 +113,7 @@ def test_an_architecture_compiles_to_one_graph_once(name, monkeypatch, request):
     run = base_run(model=Model(name=name, image_shape=(16, 16, 3), classes=3))
     for mask_seed, optimizer in [(None, "nesterov"), *enumerate(OPTIMIZERS)]:
         step = train(make_step(run.replace(optimizer=optimizer), mask_seed=mask_seed, compiled={run.model}))
-        predict(step.network, step.data, "float32")
+        predict(step.network, step.data, "float32", toy_dataset(side=16).scored)
         assert len(graphs) == 1
 
 
@@ -141,16 +141,31 @@ def test_dropout_depends_on_the_run_and_the_epoch_alone(device):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("batching", [{}, FULL_BATCH])
+@pytest.mark.parametrize("name", OPTIMIZERS)
+def test_no_optimizer_waits_for_the_gpu(name, batching, request):
+    step = make_step(base_run(optimizer=name, lr=0.01, **batching), torch.device("cuda:0"), mask_seed=0)
+    steps = step.epoch(0)
+    torch.cuda.synchronize()
+    request.addfinalizer(lambda: torch.cuda.set_sync_debug_mode("default"))
+    torch.cuda.set_sync_debug_mode("error")
+    assert len(list(steps)) == step.run.steps_per_epoch
+    assert step.graph is not None
+
+
+@pytest.mark.gpu
 def test_a_compiled_and_captured_step_learns_under_its_mask():
     run = base_run(precision="bfloat16")
     step = train(make_step(run, torch.device("cuda:0"), mask_seed=0, compiled={run.model}), run.epochs)
     assert step.graph is not None
-    assert (predict(step.network, step.data, "float32").argmax(1) == toy_dataset().scored.labels).mean() > 0.9
+    assert (
+        predict(step.network, step.data, "float32", toy_dataset().scored).argmax(1) == toy_dataset().scored.labels
+    ).mean() > 0.9
     assert all(not weight[mask == 0].any() for weight, mask in step.masked)
 
 
 def test_every_image_is_scored_and_scoring_changes_nothing(device):
     step = train(make_step(base_run(), device))
     before = {name: tensor.clone() for name, tensor in step.state().items()}
-    assert predict(step.network, step.data, "float32").shape == (131, 3)
+    assert predict(step.network, step.data, "float32", toy_dataset().scored).shape == (131, 3)
     assert all(torch.equal(tensor, before[name]) for name, tensor in step.state().items())

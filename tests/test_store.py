@@ -170,8 +170,7 @@ def test_a_newer_format_is_refused(project):
 def test_damaged_logits_are_named(project):
     project.write().train()
     forget_rows(project)
-    (path,) = project.folder.glob("results/runs/*/*.npy")
-    assert np.load(path).shape == (131, 3)
+    (path,) = (each for each in project.folder.glob("results/runs/*/*.npy") if np.load(each).shape == (131, 3))
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(BadInput, match=f"{path.name} is damaged"):
         project.train()

@@ -94,7 +94,7 @@ PRUNING = GOOD + "[methods.prune_tune]\n"
         ('extends = "suite.toml"\n' + GOOD, ["extends:", "circle"]),
         (
             'extends = "quik"\n' + GOOD,
-            ["extends:", "demo, paper-ablations, paper-large, paper-small, quick, regression, standard"],
+            ["extends:", "batching, demo, optimizers-small, optimizers, paper-ablations"],
         ),
         (GOOD + "lr = = 1", ["TOML", "line"]),
         (PRUNING + "members = 3", ["methods.prune_tune", "members = 3", "even"]),

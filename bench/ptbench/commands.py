@@ -15,12 +15,13 @@ from ptbench.data.source import load
 from ptbench.durations import format_duration
 from ptbench.errors import DataUnavailable, Exit
 from ptbench.experiment import Experiment
-from ptbench.models.size import measure
+from ptbench.flops import train_flops
+from ptbench.jobs import Job
 from ptbench.notes import notes
-from ptbench.plan import Job, Row, epoch_flops, train_flops
+from ptbench.plan import Row
 from ptbench.startup import lasting
 from ptbench.store import Need
-from ptbench.training.estimate import estimate_bytes, estimate_seconds
+from ptbench.training.estimate import epochs_per_image, estimate_bytes, estimate_seconds, scoring_epochs
 from ptbench.training.placement import hardware
 
 STANDARD_SECONDS = 3600
@@ -51,22 +52,28 @@ def choose(prepare: Callable[[str], Experiment], device: torch.device) -> Experi
 
 def _whole_suite_seconds(experiment: Experiment) -> float:
     try:
-        return estimate_seconds({job: job.epochs for job in experiment.jobs}, experiment.placement)
+        return estimate_seconds(
+            {job: job.epochs + scoring_epochs(job) for job in experiment.jobs}, experiment.placement
+        )
     except torch.OutOfMemoryError:
         return math.inf
 
 
 def describe_work(experiment: Experiment) -> None:
-    needs = list(experiment.pending.values())
+    needs = [*experiment.pending.values(), *[Need.TRAINING] * len(experiment.waiting_jobs)]
     print(
         f"{experiment.suite.name}: {len(experiment.rows)} rows from {len(experiment.jobs)} distinct runs, "
         f"on {hardware(experiment.placement.device)}\n"
-        f"Runs to train: {needs.count(Need.TRAINING)} ({sum(experiment.epochs_left.values())} epochs); "
+        f"Runs to train: {needs.count(Need.TRAINING)} ({sum(_epochs_left(experiment).values())} epochs); "
         f"to evaluate from stored weights: {needs.count(Need.EVALUATION)}; "
         f"already done: {len(experiment.jobs) - len(needs)}"
     )
     for note in dict.fromkeys(notes(experiment)):
         print(note)
+
+
+def _epochs_left(experiment: Experiment) -> dict[Job, int]:
+    return experiment.epochs_left | {job: job.epochs for job in experiment.waiting_jobs}
 
 
 def describe_time(experiment: Experiment, seconds: float) -> None:
@@ -82,9 +89,15 @@ def plan(experiment: Experiment) -> None:
     training = [job for job, need in experiment.pending.items() if need is Need.TRAINING]
     if again := [job for job in training if experiment.store.record(job.run)]:
         print(f"{len(again)} of the runs to train are stored, but weights that are needed now are missing.")
+    training += experiment.waiting_jobs
     images = _corrupted_images(experiment)
     if training or images:
-        work = {job: count + images[job] * _epochs_per_image(job) for job, count in experiment.epochs_left.items()}
+        work = {
+            job: count
+            + scoring_epochs(job) * (count / job.epochs if count else 1)
+            + images[job] * epochs_per_image(job)
+            for job, count in _epochs_left(experiment).items()
+        }
         logit_bytes = sum(4 * count * job.run.model.classes for job, count in images.items())
         print(f"Estimated time: {format_duration(estimate_seconds(work, experiment.placement))}")
         print(f"Estimated disk: {decimal(sum(map(estimate_bytes, training)) + logit_bytes)}")
@@ -93,17 +106,13 @@ def plan(experiment: Experiment) -> None:
 def _corrupted_images(experiment: Experiment) -> Counter[Job]:
     """How many each job has yet to score."""
     images: Counter[Job] = Counter()
-    for job, need in experiment.pending.items():
+    for job in _epochs_left(experiment):
         if job.corruptions:
-            record = experiment.store.record(job.run) if need is Need.EVALUATION else None
-            sets = len(experiment.store.unscored(job, record)) if record else len(job.members) * len(job.corruptions)
+            sets = len(job.members) * len(job.corruptions)
+            if experiment.pending.get(job) is Need.EVALUATION and (record := experiment.store.record(job.run)):
+                sets = sum(name in job.corruptions for _, name in experiment.store.unscored(job, record))
             images[job] = sets * len(corrupted.survey(job.source).labels)
     return images
-
-
-def _epochs_per_image(job: Job) -> float:
-    """Scoring is in float32, which is taken to be half as fast as bfloat16."""
-    return measure(job.run.model).inference_flops / epoch_flops(job.run) * (1 + (job.run.precision == "bfloat16"))
 
 
 def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
@@ -138,4 +147,4 @@ def _closing_seconds(experiment: Experiment, limit: float) -> float:
 
 
 def _images(row: Row) -> int:
-    return len(load(row.source).scored) + (row.corrupted.images if row.corrupted else 0)
+    return len(load(row.source).scored) + len(load(row.source).seen) + (row.corrupted.images if row.corrupted else 0)

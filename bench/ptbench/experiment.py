@@ -4,19 +4,24 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
 
 from ptbench.data.source import load
-from ptbench.plan import Job, Row, keep_for_other_slices, make_jobs, make_rows
+from ptbench.jobs import Job, keep_for_other_slices, make_jobs
+from ptbench.plan import Row, make_rows
 from ptbench.progress import Display
-from ptbench.results.collect import collect, is_stored, lacks_columns
+from ptbench.results.collect import collect, is_stored, lacks_columns, lacks_corrupted
 from ptbench.results.folder import ResultsFolder, entry_id
+from ptbench.results.trials import TrialsFile
 from ptbench.store import Need, Store
 from ptbench.suites.suite import Suite
 from ptbench.training.placement import native_precision, place
 from ptbench.training.scheduler import Scheduler
+from ptbench.tuning.grid import FIRST_POWERS
+from ptbench.tuning.tuner import Tuner
 
 
 class Experiment:
@@ -31,37 +36,58 @@ class Experiment:
         only: Sequence[str] = (),
         fresh_store: Path | None = None,
     ) -> None:
-        self.suite, self.fresh = suite, fresh_store is not None
-        precision = native_precision(device)
-        self.rows = make_rows(suite, suite.select(only), data, precision)
-        self.jobs = make_jobs(self.rows)
-        self.placement = place(device, self.jobs, len(suite.entries))
+        self.suite, self.fresh, self.sliced = suite, fresh_store is not None, bool(only)
+        precision, entries = native_precision(device), suite.select(only)
         self.store = Store(fresh_store or results / "runs")
+        self.tuner = Tuner(suite, entries, data, precision)
+        self.rows_of = partial(make_rows, suite, data=data, auto_precision=precision, chosen=self.tuner.choice)
+        self.rows = self.rows_of(entries)
+        self.jobs = make_jobs([*self.tuner.first_rows, *self.rows])
+        first_trials = len(FIRST_POWERS) * sum(entry.seed == 0 for entry in suite.entries if entry.search)
+        self.placement = place(device, self.jobs, len(suite.entries) + first_trials)
         fingerprints = {row.entry.dataset: load(row.source).fingerprint for row in self.rows}
         self.folder = ResultsFolder(results / suite.name, suite, fingerprints)
+        self.trials = TrialsFile(self.folder.path, suite, self.tuner.fingerprints)
+        written_trials = self.trials.current()
+        self.tuner.remember([] if self.fresh else written_trials)
+        self.failures, self.step_seconds = 0, 0.0
+        self.plan()
+        self._at_first = self.open_jobs, self.epochs_left
 
+    def plan(self) -> None:
+        """Find what is left to do. Once trials have been trained, that is more trials or the rows that waited."""
+        if self.tuner.searches:
+            self.tuner.advance(self.store)
+            self.rows = self.rows_of(row.entry for row in self.rows)
+            self.jobs = make_jobs([*self.tuner.rows(), *self.rows])
+            self.folder.rates = self.tuner.rates()
         written = self.folder.current()
         self.rows_in_folder = len(written)
         self.written = {} if self.fresh else written
         self.open_rows = [row for row in self.rows if self._is_open(row)]
-        self.open_jobs = make_jobs(self.open_rows) if self.written else self.jobs
+        waiting = [row for row in self.open_rows if row.is_waiting]
+        self.open_searches = list({search: None for row in waiting if (search := self.tuner.of(row.entry))})
+        ready = [row for search in self.open_searches for row in search.open_rows]
+        ready += [row for row in self.open_rows if not row.is_waiting]
+        self.open_jobs = make_jobs(ready) if self.written or self.tuner.searches else self.jobs
         self.pending = self.store.pending(self.open_jobs)
         self.epochs_left = self._epochs(self.pending)
-        self.failures, self.step_seconds = 0, 0.0
-        if only and Need.TRAINING in self.pending.values():
-            keep_for_other_slices(self.pending, suite, self.rows, data, precision)
+        self.waiting_jobs = make_jobs(waiting)
+        if self.sliced and Need.TRAINING in self.pending.values():
+            keep_for_other_slices(self.pending, self.suite, self.rows, self.rows_of)
 
     def _is_open(self, row: Row) -> bool:
         """A written row is opened again only to gain columns from its own stored runs, and never to be trained."""
         if (written := self.written.get(entry_id(row.entry))) is None:
             return True
-        if not lacks_columns(row, written.summary) or not is_stored(row, written.summary, self.store):
+        if row.is_waiting or not lacks_columns(row, written.summary) or not is_stored(row, written.summary, self.store):
             return False
         return Need.TRAINING not in self.store.pending(make_jobs([row])).values()
 
     def is_stuck(self) -> bool:
         """Whether there were epochs to train, and none of the pending work has reached the store since."""
-        return any(self.epochs_left.values()) and self._epochs(self.store.pending(self.open_jobs)) == self.epochs_left
+        jobs, epochs = self._at_first
+        return any(epochs.values()) and self._epochs(self.store.pending(jobs)) == epochs
 
     def _epochs(self, needs: dict[Job, Need]) -> dict[Job, int]:
         left = {job: job.epochs if need is Need.TRAINING else 0 for job, need in needs.items()}
@@ -71,18 +97,38 @@ class Experiment:
         return left
 
     def train(self, deadline: float = math.inf) -> None:
-        with Display(self.epochs_left) as display:
-            scheduler = Scheduler(self.pending, self.store, self.placement, display)
+        """Trials come first, so that each run of the rows knows all that is asked of it before it is trained."""
+        with Scheduler(self.store, self.placement) as scheduler:
             try:
-                scheduler.run(deadline)
+                while time.monotonic() < deadline and (trials := self._next_trials(scheduler.failed)):
+                    rates = len(self.open_searches)
+                    self._round(scheduler, trials, deadline, f"Tuning {rates} rate{'s' * (rates > 1)}")
+                    self.plan()
+                    self.trials.add(self.tuner.lines())
+                jobs = [job for job in self.pending if not job.source.trial]
+                self._round(scheduler, jobs, deadline, "Training the rows" if self.tuner.searches else "")
             finally:
                 self.failures, self.step_seconds = len(scheduler.failed), scheduler.step_seconds
+
+    def _next_trials(self, failed: set[Job]) -> list[Job]:
+        """One that failed is not tried again, and its search stays open."""
+        given_up = {job.run.key for job in failed}
+        return [job for job in self.pending if job.source.trial and job.run.key not in given_up]
+
+    def _round(self, scheduler: Scheduler, jobs: list[Job], deadline: float, title: str) -> None:
+        with Display({job: self.epochs_left[job] for job in jobs}) as display:
+            if title and jobs and time.monotonic() < deadline:
+                display.say(f"{title}: {len(jobs)} run{'s' * (len(jobs) > 1)}")
+            scheduler.run(jobs, display, deadline)
 
     def write_results(self, deadline: float = math.inf) -> int:
         """Write every row that the store completes, and return how many of the chosen rows remain open.
 
         Corrupted images are many, so after the deadline a row is written without them, and stays open.
         """
+        if self.open_searches:
+            self.plan()  # for the trials of a round that was interrupted
+        self.trials.add(self.tuner.lines())
         unscored = {
             job.run for job in self.pending if job.corruptions and self.store.need(job, False) is Need.EVALUATION
         }
@@ -91,6 +137,9 @@ class Experiment:
         for row in self.rows:
             written = self.written.get(entry_id(row.entry))
             if written and written.curve and entry_id(row.entry) not in opened:
+                continue
+            if row.is_waiting:
+                still_open += not written
                 continue
             put_off = bool(row.corrupted) and (
                 time.monotonic() > deadline or any(member.run in unscored for member in row.members)
@@ -105,4 +154,4 @@ class Experiment:
         """How many written rows lack the scores on corrupted images that were asked of them."""
         asked = {entry_id(row.entry): row for row in self.rows if row.corrupted}
         written = self.folder.current() if asked else {}
-        return sum(lacks_columns(row, written[name].summary) for name, row in asked.items() if name in written)
+        return sum(lacks_corrupted(row, written[name].summary) for name, row in asked.items() if name in written)

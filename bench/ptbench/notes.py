@@ -10,6 +10,8 @@ SMALL_IMAGE = 64  # pixels a side
 
 
 def notes(experiment: Experiment) -> Iterator[str]:
+    if searches := len(experiment.open_searches):
+        yield f"Rates to tune: {searches}. A grid whose best rate is at its edge is extended, which adds to those runs."
     for model in dict.fromkeys(job.run.model for job in experiment.jobs):
         height, width, _ = model.image_shape
         if (stride := measure(model).stem_stride) > 1 and max(height, width) <= SMALL_IMAGE:

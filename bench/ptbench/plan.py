@@ -1,8 +1,8 @@
-"""From a suite's entries to rows of members, and to the jobs that train each distinct run once."""
+"""From a suite's entries to rows of members."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ptbench.data.corrupted import Corrupted, is_supplied, survey
@@ -15,7 +15,18 @@ from ptbench.models.build import check_known
 from ptbench.models.size import measure, trains_on_one_image
 from ptbench.suites.suite import Entry, Suite
 
-PROGRESS_POINTS = 20
+
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """A tuned rate, and what finding it took."""
+
+    lr: float
+    trials: int
+    epochs: float
+    at_edge: bool  # of a grid that could be extended no further
+
+
+Chosen = Callable[[Entry], Choice | None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,78 +35,62 @@ class Row:
     source: Source
     members: list[Checkpoint]
     corrupted: Corrupted | None
-
-
-@dataclass(eq=False, kw_only=True)
-class Job:
-    """All that a plan asks of one run."""
-
-    run: Run
-    source: Source
-    title: str
-    members: set[int] = field(default_factory=set)  # epochs whose logits are wanted
-    branches: set[int] = field(default_factory=set)  # epochs that other runs start from
-    spare: set[int] = field(default_factory=set)  # epochs to keep in passing, for rows outside the slice
-    corruptions: dict[str, str] = field(default_factory=dict)  # fingerprints by name
-    watched: bool = False  # whether some row shows its progress
-    parents: list["Job"] = field(default_factory=list)
+    training_curves: bool
+    choice: Choice | None
 
     @property
-    def checkpoints(self) -> set[int]:
-        return self.members | self.branches
+    def is_waiting(self) -> bool:
+        """Whether its rate has yet to be tuned. Until then, its members only stand in for the real ones."""
+        return self.entry.search is not None and self.choice is None
 
     @property
-    def epochs(self) -> int:
-        return max(self.checkpoints)
-
-    @property
-    def workload(self) -> tuple[object, ...]:
-        """Equal for jobs whose epochs are the same work."""
-        return self.run.model, self.run.images, self.run.batch_size, self.run.precision, self.run.epochs > 0
-
-    @property
-    def progress_epochs(self) -> range:
-        stride = -(-self.run.epochs // PROGRESS_POINTS) or 1
-        return range(self.run.epochs, 0, -stride) if self.watched else range(0)
+    def twins(self) -> list[Run]:
+        """The row's own run, and the one that it is compared with. That is a measurement, and is not charged."""
+        run = self.members[0].run
+        return [run, run.replace(twin=2)] if self.entry.train.twins else []
 
 
-def pass_flops(run: Run) -> int:
-    return measure(run.model).train_flops * run.images_per_pass
+def source_of(entry: Entry, data: Path) -> Source:
+    source = Source(folder=data, name=entry.dataset, **dict(entry.sample))
+    return replace(source, trial=True, test_size=None) if entry.is_trial else source
 
 
-def epoch_flops(run: Run) -> int:
-    return measure(run.model).train_flops * run.images_per_epoch
-
-
-def train_flops(run: Run, epochs: int) -> int:
-    """A run of no epochs takes one forward pass, if it has statistics to recompute."""
-    size = measure(run.model)
-    return epochs * epoch_flops(run) or size.has_statistics * size.inference_flops * run.images_per_epoch
-
-
-def make_rows(suite: Suite, entries: Iterable[Entry], data: Path, auto_precision: Precision) -> list[Row]:
+def make_rows(
+    suite: Suite, entries: Iterable[Entry], data: Path, auto_precision: Precision, chosen: Chosen = lambda _: None
+) -> list[Row]:
     """Load the data and ask each method for its members. Whatever is wrong with a suite shows by now."""
     rows = []
     for entry in entries:
-        source = Source(folder=data, name=entry.dataset, **dict(entry.sample))
+        source, choice = source_of(entry, data), chosen(entry)
         with _blaming(suite.origin):
             base = base_run(entry, source, auto_precision)
         with _blaming(f"{suite.origin}: methods.{entry.table}"):
-            members = entry.method.checkpoints(base)
+            members = entry.method.checkpoints(base.replace(lr=choice.lr) if choice else base)
             if not members:
                 raise ValueError("the method returned no members")
+            if entry.train.twins and (len(members) > 1 or members[0].run.start or members[0].run.bag < 1):
+                raise ValueError("twins = true needs one network from one run; allowed with: single, dropout")
             for run in lineage(members):
                 _check_batch_size(run, source)
                 assert run.key  # raises now if a user's part cannot be keyed
-        corrupted = survey(source) if suite.corrupted and is_supplied(source) else None
-        rows.append(Row(entry=entry, source=source, members=members, corrupted=corrupted))
+        rows.append(
+            Row(
+                entry=entry,
+                source=source,
+                members=members,
+                corrupted=survey(source) if suite.corrupted and is_supplied(source) else None,
+                training_curves=suite.training_curves or entry.train.twins,
+                choice=choice,
+            )
+        )
     return rows
 
 
 def _check_batch_size(run: Run, source: Source) -> None:
     if run.steps_per_epoch == 0:
         raise ValueError(
-            f"batch_size = {run.batch_size} is more than the training images of {source.name}; "
+            f"batch_size = {run.batch_size} is more than the training images of {source.name}"
+            f"{' that are left for a trial' * source.trial}; "
             f'allowed: 1 to {run.images}, or "full"'
         )
     if run.images_per_pass == 1 and not trains_on_one_image(run.model):
@@ -134,42 +129,5 @@ def base_run(entry: Entry, source: Source, auto_precision: Precision) -> Run:
         augment=train.augment,
         precision=auto_precision if train.precision == "auto" else train.precision,
         seed=entry.seed,
+        twin=int(train.twins),
     ).replace(**unusual_constants(train))
-
-
-def make_jobs(rows: Iterable[Row]) -> list[Job]:
-    """Parents come before children, and one seed before the next, so that a stopped suite has whole comparisons."""
-    jobs: dict[tuple[Source, str], Job] = {}
-    for row in sorted(rows, key=lambda row: row.entry.seed):
-        runs = lineage(row.members)
-        for number, run in enumerate(runs, 1):
-            if (row.source, run.key) in jobs:
-                continue
-            title = row.entry.title + (f", run {number} of {len(runs)}" if len(runs) > 1 else "")
-            job = jobs[row.source, run.key] = Job(run=run, source=row.source, title=title)
-            job.corruptions = row.corrupted.fingerprints if row.corrupted else {}
-            for parent in run.parents:
-                job.parents.append(jobs[row.source, parent.run.key])
-                job.parents[-1].branches.add(parent.epoch)
-        for member in row.members:
-            jobs[row.source, member.run.key].members.add(member.epoch)
-        for run in lineage(row.members[:1]):
-            jobs[row.source, run.key].watched = True
-    return list(jobs.values())
-
-
-def keep_for_other_slices(jobs: Iterable[Job], suite: Suite, rows: list[Row], data: Path, precision: Precision) -> None:
-    """Have a slice's jobs keep the weights that the rest of the suite wants of them, so that none is trained twice."""
-    chosen, settings = {id(row.entry) for row in rows}, {_setting(row.entry) for row in rows}
-    others: list[Row] = []
-    for entry in suite.entries:
-        if id(entry) not in chosen and _setting(entry) in settings:
-            with suppress(BadInput):  # that is for its own slice to report
-                others += make_rows(suite, [entry], data, precision)
-    wanted = {job.run.key: job.checkpoints for job in make_jobs(others)}
-    for job in jobs:
-        job.spare = {epoch for epoch in wanted.get(job.run.key, ()) if epoch < job.epochs}
-
-
-def _setting(entry: Entry) -> tuple[str, str, int]:
-    return entry.dataset, entry.model, entry.seed

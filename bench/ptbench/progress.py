@@ -9,7 +9,8 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.table import Column
 
 from ptbench.durations import format_duration
-from ptbench.plan import Job, epoch_flops
+from ptbench.flops import epoch_flops
+from ptbench.jobs import Job
 
 QUIET_SECONDS = 30
 

@@ -25,7 +25,7 @@ from ptbench.data.source import load
 from ptbench.describe.run import Checkpoint, Run
 from ptbench.errors import BadInput
 from ptbench.files import replacing
-from ptbench.plan import Job
+from ptbench.jobs import Job
 from ptbench.results.metrics import Scores
 from ptbench.results.pruned import Bits, pack
 
@@ -86,18 +86,18 @@ class Store:
         reachable = {epoch for epoch in job.checkpoints if not record.diverged_before(epoch)}
         images = load(job.source).scored.fingerprint
         unscored = {e for e in job.members & reachable if not self.has_logits(job.run.at(e), record, images)}
-        to_load = unscored | (job.branches & reachable if branching else set())
+        to_load = unscored | (job.compared & reachable) | (job.branches & reachable if branching else set())
         if reachable - set(record.weights) or not all(self.has_weights(job.run.at(e), record) for e in to_load):
             return Need.TRAINING
         return Need.EVALUATION if self.unscored(job, record) or self.can_add_masks(job.run) else Need.NOTHING
 
-    def unscored(self, job: Job, record: Record) -> list[tuple[Checkpoint, str | None]]:
-        """The missing logits that stored weights can supply, by member and by corruption, if any."""
-        images = {None: load(job.source).scored.fingerprint} | job.corruptions
+    def unscored(self, job: Job, record: Record) -> list[tuple[Checkpoint, str]]:
+        """The missing logits that stored weights can supply, by member and by the name of the images."""
+        images = {name: each.fingerprint for name, each in job.images.items()} | job.corruptions
         return [
-            (member, corruption)
+            (member, name)
             for member in map(job.run.at, sorted(job.members))
-            for corruption, fingerprint in images.items()
+            for name, fingerprint in images.items()
             if not self.has_logits(member, record, fingerprint) and self.has_weights(member, record)
         ]
 

@@ -39,11 +39,12 @@ class Parts:
         job, self.placement = experiment.jobs[0], experiment.placement
         configure(self.placement)
         self.run, self.data = job.run.replace(schedule=Constant(), lr=0.001), DeviceData(load(job.source), device)
+        self.scored = load(job.source).scored
 
-    def step(self, optimizer="nesterov", masked=False):
+    def step(self, optimizer="nesterov", masked=False, **changes):
         network, stream = build(self.run.model), new_stream(self.placement.device)
         masks = random_masks(network, (0.5, 1), 0) if masked else {}
-        step = Step(self.run.replace(optimizer=optimizer), network, masks, self.data, self.placement, stream)
+        step = Step(self.run.replace(optimizer=optimizer, **changes), network, masks, self.data, self.placement, stream)
         step.warm_up()
         return step
 
@@ -75,6 +76,16 @@ def compare(benchmark, judge, parts, plain, seconds, workload):
 @pytest.mark.parametrize("optimizer", get_args(OptimizerName))
 def test_step(optimizer, masks, compare, parts):
     step = parts.step(optimizer, masks == "masked")
+    compare(trainer(step), parts.run.steps_per_epoch)
+    assert step.loss_sum.isfinite()
+    step.close()
+
+
+@pytest.mark.parametrize("batch_size", ["full", 1])
+def test_batching(batch_size, compare, device, tmp_path, workload):
+    """The work is counted in batches of the plain loop's size. A full batch takes two passes or more."""
+    parts = Parts(tmp_path, workload.part_model, device, 2 * workload.part_steps if batch_size == "full" else 1)
+    step = parts.step(batch_size=batch_size)
     compare(trainer(step), parts.run.steps_per_epoch)
     assert step.loss_sum.isfinite()
     step.close()
@@ -115,8 +126,8 @@ def test_mask_making(compare, parts):
 
 def test_evaluation(compare, parts):
     step = parts.step()
-    logits = compare(lambda: predict(step.network, parts.data, "float32"), len(parts.data.scored) / BATCH)
-    assert len(logits) == len(parts.data.scored)
+    logits = compare(lambda: predict(step.network, parts.data, "float32", parts.scored), len(parts.scored) / BATCH)
+    assert len(logits) == len(parts.scored)
     step.close()
 
 

@@ -68,6 +68,7 @@ def folder(tmp_path_factory, device):
     folder = tmp_path_factory.mktemp("commands")
     for results in ("results", "other"):
         assert start(folder, device, f"run regression --results {results}").wait() == 0
+    (folder / "recorded").symlink_to(ROOT / "results" / "recorded")
     write_data(folder, 50_000, 10_000)
     for name in ("cifar10", "cifar100"):
         (folder / "data" / f"{name}.npz").symlink_to("noise.npz")
@@ -85,10 +86,12 @@ COMMANDS = {
     "plan-small": "plan regression --results empty",
     "plan-large": "plan suite.toml --results empty",
     "plan-paper": "plan paper-ablations --results empty",
+    "plan-tuned": "plan optimizers --results empty",
     "rerun-small": "run regression",
     "rerun-large": "run suite.toml",
     "report-small": "report results/regression",
     "report-large": "report results/suite",
+    "report-tuned": "report recorded/optimizers-small",
     "check-small": "check results/regression --against other/regression --accuracy-tolerance 100 --nll-tolerance 9",
     "check-large": "check results/suite --against other/suite",
 }

@@ -41,8 +41,8 @@ def folder(source: Source) -> Path:
 
 
 def is_supplied(source: Source) -> bool:
-    """They are test images, so a suite that scores on validation images never has them."""
-    return source.evaluate_on == "test" and folder(source).is_dir()
+    """They are test images, so whatever is scored on validation images never has them."""
+    return source.evaluate_on == "test" and not source.trial and folder(source).is_dir()
 
 
 @functools.cache

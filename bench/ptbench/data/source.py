@@ -12,6 +12,7 @@ from ptbench.errors import BadInput, unknown
 
 CIFAR = ("cifar10", "cifar100")
 DIGITS_TEST_IMAGES = 500
+MOST_SEEN_IMAGES = 10_000  # as many as CIFAR has test images; all of it would take most of an epoch for each member
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +21,10 @@ class Dataset:
     scored: Images  # test or validation images
     classes: int
 
-    @property
-    def logits(self) -> int:
-        """How many numbers one member's predictions are."""
-        return len(self.scored) * self.classes
+    @functools.cached_property
+    def seen(self) -> Images:
+        """The training images that are scored, for the generalisation gap."""
+        return self.train if len(self.train) <= MOST_SEEN_IMAGES else self.train.split(MOST_SEEN_IMAGES)[0]
 
     @property
     def fingerprint(self) -> str:
@@ -39,6 +40,7 @@ class Source:
     train_size: int | None = None
     test_size: int | None = None
     evaluate_on: Literal["test", "validation"] = "test"
+    trial: bool = False  # for choosing a rate: scored on images that are held out from what the row itself trains on
 
     @property
     def path(self) -> Path:
@@ -50,10 +52,13 @@ def load(source: Source) -> Dataset:
     """Raises ValueError for a name or size that the suite got wrong, and BadInput for a bad file."""
     train = _read(source, "train")
     classes = int(train.labels.max()) + 1
-    if source.evaluate_on == "validation":
+    splits = (source.evaluate_on == "validation") + source.trial
+    for _ in range(splits):
         scored, train = train.split(max(len(train) // 10, 1))
-    else:
+    if not splits:
         scored = _read(source, "test")
+    if source.trial:
+        return Dataset(train.split(source.train_size or len(train))[0], scored, classes)
     if scored.pixels.shape[1:] != train.pixels.shape[1:]:
         shapes = f"{scored.pixels.shape[1:]} and those of x_train {train.pixels.shape[1:]}"
         raise BadInput(f"{source.path}: the images of x_test are {shapes}; they must be alike")

@@ -62,6 +62,7 @@ class Run:
     beta1: float | None = None  # None is the optimizer's usual value
     beta2: float | None = None
     eps: float | None = None
+    twin: int = 0  # 1 or 2 in a pair of runs that each leave out one image, and differ in nothing else
 
     def replace(self, **changes: Any) -> Run:
         return dataclasses.replace(self, **changes)
@@ -85,7 +86,7 @@ class Run:
 
     @property
     def images(self) -> int:
-        return round(self.bag * self.data.images)
+        return round(self.bag * (self.data.images - bool(self.twin)))
 
     @property
     def steps_per_epoch(self) -> int:

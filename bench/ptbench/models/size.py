@@ -17,6 +17,7 @@ class Size(NamedTuple):
     """FLOPs are per image, two for each multiply-add of a convolution or matrix product."""
 
     parameters: int
+    parameter_names: tuple[str, ...]
     inference_flops: int
     train_flops: int
     flops_per_weight: dict[str, float]  # of inference, by the parameter's name
@@ -44,6 +45,7 @@ def measure(model: Model) -> Size:
     layers = {name: each for name, each in network.named_modules() if isinstance(each, Layer)}
     return Size(
         parameters=sum(parameter.numel() for parameter in network.parameters()),
+        parameter_names=tuple(name for name, _ in network.named_parameters()),
         inference_flops=forward["Global"],
         train_flops=counter.get_total_flops(),
         flops_per_weight={

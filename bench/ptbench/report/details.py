@@ -1,9 +1,11 @@
-"""The further tables of the methods: calibration and diversity, corrupted images, and FLOPs."""
+"""The further tables: the generalisation gap, calibration and diversity, corrupted images, and FLOPs."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import pandas as pd
 
+from ptbench.data.source import MOST_SEEN_IMAGES
 from ptbench.report.cells import figure, over_seeds
 from ptbench.report.tables import CORRUPTED, Table, budget_heading, by_budget, method_rows, protocol, setting_name
 
@@ -13,9 +15,29 @@ class Subject(NamedTuple):
     columns: dict[str, tuple[str, str]]  # a header and a format, by the column of summary.csv
     explanation: str
     spread: bool = True  # whether standard errors are shown
+    rows: Callable[[pd.DataFrame], pd.DataFrame] = method_rows
+
+
+def _rows_with_a_gap(summary: pd.DataFrame) -> pd.DataFrame:
+    """All the rows of each data set and model that has one."""
+    return summary[summary.groupby(["dataset", "model"])["gap"].transform("count") > 0]
 
 
 SUBJECTS = {
+    "gap": Subject(
+        "Generalisation gap",
+        {
+            "train_accuracy": ("Training (%)", ".2f"),
+            "accuracy": ("Held out (%)", ".2f"),
+            "gap": ("Gap", "z.2f"),
+            "train_nll": ("Training NLL", ".3f"),
+            "nll": ("Held-out NLL", ".3f"),
+            "parameter_distance": ("Twins' distance", ".4f"),
+        },
+        f"Training figures are from unaugmented training images, {MOST_SEEN_IMAGES:,} of them at most, in evaluation "
+        "mode. The gap is the difference in accuracy.",
+        rows=_rows_with_a_gap,
+    ),
     "diversity": Subject(
         "Calibration and diversity",
         {
@@ -52,7 +74,7 @@ SUBJECTS = {
 def detail_tables(summary: pd.DataFrame, subject: Subject) -> list[Table]:
     """One for each data set and model that has something to show. Columns with no figure are left out."""
     tables = []
-    for (dataset, model), rows in method_rows(summary).groupby(["dataset", "model"], sort=False):
+    for (dataset, model), rows in subject.rows(summary).groupby(["dataset", "model"], sort=False):
         columns = {name: style for name, style in subject.columns.items() if rows[name].notna().any()}
         if not columns:
             continue

@@ -6,10 +6,12 @@ from pathlib import Path
 import pandas as pd
 
 from ptbench.errors import BadInput
-from ptbench.results.csv_files import CURVE_COLUMNS, ROW_NAME, SUMMARY_COLUMNS, read_lines
+from ptbench.results.csv_files import CURVE_COLUMNS, ROW_NAME, SUMMARY_COLUMNS, TRIAL_COLUMNS, read_lines
 
 SCORES = ("accuracy", "nll", "ece")
+OF_TRAINING = ("train_accuracy", "train_nll", "gap", "parameter_distance")
 OPTIONAL_NUMBERS = (
+    *(*OF_TRAINING, "tuning_epochs"),
     *("brier", "scaled_nll", "member_accuracy", "disagreement", "pairwise_kl", "mask_distance"),
     *("corrupted_accuracy", "corrupted_nll", "corrupted_ece", "train_flops_masked_free", "inference_flops_masked_free"),
 )
@@ -21,8 +23,8 @@ def read_summary(folder: Path, more_numbers: Sequence[str] = ()) -> pd.DataFrame
     path = folder / "summary.csv"
     if not path.is_file():
         raise BadInput(f"{path} does not exist; give the folder of one suite's results, such as results/demo")
-    numbers = (*NUMBERS, "train_flops", "inference_flops", *more_numbers)
-    summary = _frame(path, SUMMARY_COLUMNS, numbers, optional=["execution", "follows", *OPTIONAL_NUMBERS])
+    numbers = (*NUMBERS, "updates", "train_flops", "inference_flops", *more_numbers)
+    summary = _frame(path, SUMMARY_COLUMNS, numbers, optional=["execution", "follows", "lr_at_edge", *OPTIONAL_NUMBERS])
     _require(summary["status"].isin(["ok", "diverged"]), path, "has a status other than ok or diverged")
     _require(~summary.duplicated(list(ROW_NAME)), path, "repeats an earlier row's method, budget and seed")
     summary["ok"] = summary["status"] == "ok"
@@ -31,7 +33,17 @@ def read_summary(folder: Path, more_numbers: Sequence[str] = ()) -> pd.DataFrame
 
 
 def read_curves(folder: Path) -> pd.DataFrame:
-    return _frame(folder / "curves.csv", CURVE_COLUMNS, NUMBERS)
+    return _frame(folder / "curves.csv", CURVE_COLUMNS, NUMBERS, optional=OF_TRAINING)
+
+
+def read_trials(folder: Path) -> pd.DataFrame:
+    trials = _frame(folder / "trials.csv", TRIAL_COLUMNS, NUMBERS)
+    return trials.assign(chosen=trials["chosen"].map(is_true).astype(bool))
+
+
+def is_true(cell: str) -> bool:
+    """A spreadsheet saves True as TRUE."""
+    return cell.lower() == "true"
 
 
 def _frame(path: Path, columns: Sequence[str], numeric: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:

@@ -4,11 +4,13 @@ from pathlib import Path
 
 from ptbench.errors import BadInput
 from ptbench.report.ablations import ablation_figure
+from ptbench.report.crossed import crossed_tables
 from ptbench.report.details import SUBJECTS, detail_tables
 from ptbench.report.figures import cost_figure, progress_figure
 from ptbench.report.formats import as_latex, as_markdown, escape_markdown, print_table
-from ptbench.report.frames import read_curves, read_summary
+from ptbench.report.frames import read_curves, read_summary, read_trials
 from ptbench.report.published import published_tables
+from ptbench.report.study import learning_figure, rate_figure, stability_figure
 from ptbench.report.tables import Table, listed, method_tables, optimizer_tables, protocol
 
 ABLATION_TEXT = (
@@ -24,11 +26,24 @@ PROGRESS_TEXT = (
     "the finished members. A run that is halfway has not lowered its rate yet, so these points say nothing about "
     "cost. Methods that share a run overlap, and rows over budget are left out."
 )
+LEARNING_TEXT = (
+    "Single networks inside their largest budget, on unaugmented images in evaluation mode. Lines are means over "
+    "seeds, with a band of one standard error each way. Adaptive optimizers are dashed."
+)
+RATE_TEXT = (
+    "Every trial of the tuned rates, scored on images held out from the training set, with seeds that no row uses. "
+    "A ring marks the chosen rate, and a cross at the foot one that diverged."
+)
+STABILITY_TEXT = (
+    "Twins start from the same weights and see the same batches, but for one training image. Their distance is 0 for "
+    "equal weights and about 1 for unrelated ones. The gap is the first twin's training accuracy less its held-out "
+    "accuracy. Points are means over seeds after each epoch."
+)
 
 
 def render(results: Path, reports: Path) -> None:
     """Write the report into `reports`, and print its main tables and its path."""
-    summary, curves = read_summary(results), read_curves(results)
+    summary, curves, trials = read_summary(results), read_curves(results), read_trials(results)
     if summary.empty:
         raise BadInput(f"{results / 'summary.csv'} has no finished rows yet")
     for folder in ("tables", "figures"):
@@ -50,19 +65,27 @@ def render(results: Path, reports: Path) -> None:
             "![Measured and published ablations](figures/ablations.png)",
             ABLATION_TEXT,
         ]
+    crossed = crossed_tables(summary)
     details = {name: detail_tables(summary, subject) for name, subject in SUBJECTS.items()}
-    for name, tables in ({"methods": methods, "optimizers": optimizers} | details).items():
+    for name, tables in ({"methods": methods, "optimizers": optimizers, "crossed": crossed} | details).items():
         parts += _tables(tables, reports / "tables" / f"{name}.tex")
 
     if cost_figure(summary, reports / "figures" / "accuracy_vs_epochs"):
         parts += ["## Accuracy against cost", "![Accuracy against epochs](figures/accuracy_vs_epochs.png)", COST_TEXT]
     if progress_figure(summary, curves, reports / "figures" / "progress"):
         parts += ["## Training progress", "![Accuracy during training](figures/progress.png)", PROGRESS_TEXT]
+    if learning_figure(summary, curves, reports / "figures" / "learning_curves"):
+        parts += ["## Learning curves", "![Training and held-out scores](figures/learning_curves.png)", LEARNING_TEXT]
+    if rate_figure(summary, trials, reports / "figures" / "accuracy_vs_rate"):
+        parts += ["## Accuracy against learning rate", "![The trials](figures/accuracy_vs_rate.png)", RATE_TEXT]
+    if stability_figure(summary, curves, reports / "figures" / "stability"):
+        parts += ["## Stability", "![Parameter distance and the gap](figures/stability.png)", STABILITY_TEXT]
 
     facts = [f"- {name.capitalize()}: {listed(summary[name])}" for name in ("hardware", "precision", "versions")]
     parts += ["## Environment", "\n".join(map(escape_markdown, facts))]
     (reports / "report.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
-    for table in [*(methods or optimizers), *published]:
+    twins = details["gap"] if summary["parameter_distance"].notna().any() else []
+    for table in [*(optimizers + crossed if crossed else methods or optimizers), *twins, *published]:
         print_table(table)
     print("", *shortfall, f"Report: {reports / 'report.md'}", sep="\n")
 

@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ptbench.report.cells import Cells, over_seeds
+from ptbench.report.cells import Cells, figure, over_seeds
+from ptbench.report.frames import is_true
 
 DATASET_NAMES = {"cifar10": "CIFAR-10", "cifar100": "CIFAR-100"}
+
+TUNING_COLUMN = "Tuning is the epochs of those trials, spent once for all seeds and outside the budget."
 
 
 class Metric(NamedTuple):
@@ -52,7 +55,16 @@ def protocol(rows: pd.DataFrame) -> str:
 
 def optimizer_name(line: Mapping[str, Any]) -> str:
     label, optimizer = str(line["method"]), str(line["optimizer"])
-    return label if optimizer in re.split(r"\W", label) else f"{label} ({optimizer})"
+    return label if naming(optimizer).search(label) else f"{label} ({optimizer})"
+
+
+def naming(optimizer: str) -> re.Pattern[str]:
+    """Finds an optimizer's name as a word of a label, with the separator before it."""
+    return re.compile(rf"(^|[\W_]){re.escape(optimizer)}(?![^\W_])", re.IGNORECASE)
+
+
+def rate(line: Mapping[str, Any]) -> str:
+    return f"{line['lr']:g}" + " (edge)" * is_true(line["lr_at_edge"])
 
 
 def method_rows(summary: pd.DataFrame) -> pd.DataFrame:
@@ -71,27 +83,35 @@ def optimizer_rows(summary: pd.DataFrame) -> pd.DataFrame:
     return singles[:0] if singles["optimizer"].nunique() < 2 and all_shown else singles
 
 
-def method_tables(summary: pd.DataFrame) -> list[Table]:
-    def cells(line: Mapping[str, Any]) -> list[str]:
-        return [line["method"], f"{line['members']:g}", f"{line['epochs']:g}"]
+Columns = dict[str, Callable[[Mapping[str, Any]], str]]
+"""By header, the cell for a line's first row."""
 
-    return _tables("Methods", method_rows(summary), summary, ["Method", "Members", "Epochs"], cells)
+
+def method_tables(summary: pd.DataFrame) -> list[Table]:
+    rows = method_rows(summary)
+    columns: Columns = {
+        "Method": lambda line: line["method"],
+        "Members": lambda line: f"{line['members']:g}",
+        "Epochs": lambda line: f"{line['epochs']:g}",
+    }
+    return _tables("Methods", rows, summary, columns | _tuning_columns(rows))
 
 
 def optimizer_tables(summary: pd.DataFrame) -> list[Table]:
-    def cells(line: Mapping[str, Any]) -> list[str]:
-        return [optimizer_name(line), f"{line['lr']:g}", f"{line['weight_decay']:g}"]
+    rows = optimizer_rows(summary)
+    columns: Columns = {"Optimizer": optimizer_name, "Rate": rate, "Decay": lambda line: f"{line['weight_decay']:g}"}
+    if rows["batch_size"].nunique() > 1:
+        columns["Updates"] = lambda line: f"{line['updates']:,.0f}"
+    return _tables("Optimizers", rows, summary, columns | _tuning_columns(rows))
 
-    return _tables("Optimizers", optimizer_rows(summary), summary, ["Optimizer", "Rate", "Decay"], cells)
+
+def _tuning_columns(rows: pd.DataFrame) -> Columns:
+    if rows["tuning_epochs"].isna().all():
+        return {}
+    return {"Rate": rate, "Tuning": lambda line: figure(line["tuning_epochs"], float("nan"), ",.0f")}
 
 
-def _tables(
-    subject: str,
-    chosen: pd.DataFrame,
-    summary: pd.DataFrame,
-    headers: list[str],
-    cells: Callable[[Mapping[str, Any]], list[str]],
-) -> list[Table]:
+def _tables(subject: str, chosen: pd.DataFrame, summary: pd.DataFrame, columns: Columns) -> list[Table]:
     """One table for each data set and model, with a group for each budget, and one for the rows that exceed theirs."""
     chosen = summary.assign(gain=_gains(summary)).loc[chosen.index]
     tables = []
@@ -105,7 +125,8 @@ def _tables(
         uneven = {line.sound for line in lines} != {rows["seed"].nunique()}  # else the caption has the count
         groups: dict[str, list[list[str]]] = {}
         for line in lines:
-            row = cells(line.first) + [line.texts[metric.column] or "diverged" for metric in CLEAN]
+            row = [cell(line.first) for cell in columns.values()]
+            row += [line.texts[metric.column] or "diverged" for metric in CLEAN]
             groups.setdefault(budget_heading(line), []).append(
                 row + [line.texts["gain"]] * compared + [line.seeds] * uneven
             )
@@ -113,8 +134,8 @@ def _tables(
         tables.append(
             Table(
                 title=f"{subject}: {setting_name(dataset, model)}",
-                caption=_caption(rows, versus if compared else ""),
-                headers=[*headers, *(metric.header for metric in CLEAN), *[versus] * compared, *["Seeds"] * uneven],
+                caption=caption(rows, versus if compared else ""),
+                headers=[*columns, *(metric.header for metric in CLEAN), *[versus] * compared, *["Seeds"] * uneven],
                 groups=groups,
             )
         )
@@ -141,10 +162,14 @@ def _over_budget(rows: pd.DataFrame) -> pd.Series:
     return rows["epochs"] > rows["budget"]
 
 
-def _caption(rows: pd.DataFrame, versus: str) -> str:
+def caption(rows: pd.DataFrame, versus: str = "", tuning: str = TUNING_COLUMN) -> str:
     sentences = [protocol(rows)]
     if rows["seed"].nunique() > 1:
         sentences.append("Cells are the mean ± its standard error over seeds.")
+    if rows["tuning_epochs"].notna().any():
+        sentences.append(f"Tuned rates were chosen on validation images, with other seeds. {tuning}".strip())
+    if rows["lr_at_edge"].map(is_true).any():
+        sentences.append("A rate marked edge was the last of a grid at its largest size, so a better may lie beyond.")
     if versus:
         sentences.append(f"The column {versus} is the difference in accuracy, paired by seed.")
     if _over_budget(rows).any():

@@ -1,4 +1,4 @@
-"""From a row's stored runs to its line of summary.csv and its points in curves.csv."""
+"""From a row's stored runs to its line of summary.csv and its points in curves.csv, or a trial's to its line."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,49 +11,96 @@ from ptbench.data.source import load
 from ptbench.describe.keys import digest
 from ptbench.describe.optimizers import CONSTANTS, constants
 from ptbench.describe.run import Run, charged_epochs, lineage
+from ptbench.flops import train_flops
 from ptbench.models.size import measure
 from ptbench.paper.protocols import follows
-from ptbench.plan import Row, train_flops
+from ptbench.plan import Row
 from ptbench.results.csv_files import Line, Result
 from ptbench.results.ensemble import diversity, growing_ensemble
 from ptbench.results.metrics import Scores, brier, cross_fitted, score
 from ptbench.results.pruned import mask_columns
+from ptbench.results.stability import twin_distances
 from ptbench.store import Record, Store
 
 Records = dict[Run, Record]
 
+DIVERGED: Line = dict.fromkeys(Scores._fields) | {"status": "diverged"}
+
 
 def collect(row: Row, store: Store) -> Result | None:
     """None while some of the row's work is missing."""
+    if (records := _records(row, store)) is None:
+        return None
+    if _diverged(row, records):
+        return Result(_summary(row, records, DIVERGED), [])
+    scored, distances = load(row.source).scored, twin_distances(row, store)
+    if distances is None or not _has_logits(row, records, store, scored.fingerprint):
+        return None
+
+    curve, seen = list(_progress(row, records)), _scores_on_seen(row, records, store)
+    for count, ensemble in enumerate(_ensembles(row, records, store, scored.fingerprint), 1):
+        scores = score(ensemble, scored.labels)
+        curve.append(_point(row, charged_epochs(row.members[:count]), count, scores, seen.get(count)))
+    figures: dict[str, float | None] = {
+        **scores._asdict(),
+        **_gap(scores, seen.get(count)),
+        "brier": brier(ensemble, scored.labels),
+        "scaled_nll": score(cross_fitted(ensemble, scored.labels), scored.labels).nll,
+        **diversity(_logits(row, records, store, scored.fingerprint), scored.labels),
+    }
+    columns = _rounded(figures) | _masks(row, records, store) | _corrupted(row, records, store) | {"status": "ok"}
+    if row.twins:
+        curve = [point | {"parameter_distance": distances.get(point["epochs"])} for point in curve]
+        columns |= {"parameter_distance": curve[-1]["parameter_distance"], "twin_run": row.twins[1].key}
+    return Result(_summary(row, records, columns), curve)
+
+
+def collect_trial(row: Row, store: Store) -> Line | None:
+    """None while some of the trial's work is missing."""
+    dataset, figures = load(row.source), DIVERGED
+    if (records := _records(row, store)) is None:
+        return None
+    if not _diverged(row, records):
+        if not _has_logits(row, records, store, dataset.scored.fingerprint):
+            return None
+        scores = score(_whole_ensemble(row, records, store, dataset.scored.fingerprint), dataset.scored.labels)
+        figures = _rounded(scores._asdict()) | {"status": "ok"}
+    return {
+        **_name(row),
+        **figures,
+        **_execution(row, records),
+        "lr": row.entry.train.rate,
+        "epochs": charged_epochs(row.members),
+        "train_images": len(dataset.train),
+        "scored_images": len(dataset.scored),
+        "data": dataset.fingerprint,
+    }
+
+
+def _records(row: Row, store: Store) -> Records | None:
+    """Those of all the row's runs, or of those up to one that diverged."""
     records: Records = {}
     for run, epochs in lineage(row.members).items():
         if (record := store.record(run)) is None:
             return None
         records[run] = record
         if record.diverged_before(epochs):
-            return Result(_summary(row, records, dict.fromkeys(Scores._fields) | {"status": "diverged"}), [])
-    scored = load(row.source).scored
-    if not _has_logits(row, records, store, scored.fingerprint):
-        return None
+            break
+    return records
 
-    curve = list(_progress(row, records))
-    for count, ensemble in enumerate(_ensembles(row, records, store, scored.fingerprint), 1):
-        scores = score(ensemble, scored.labels)
-        curve.append(_point(row, charged_epochs(row.members[:count]), count, scores))
-    figures: dict[str, float | None] = {
-        **scores._asdict(),
-        "brier": brier(ensemble, scored.labels),
-        "scaled_nll": score(cross_fitted(ensemble, scored.labels), scored.labels).nll,
-        **diversity(_logits(row, records, store, scored.fingerprint), scored.labels),
-    }
-    columns = _rounded(figures) | _masks(row, records, store) | _corrupted(row, records, store) | {"status": "ok"}
-    return Result(_summary(row, records, columns), curve)
+
+def _diverged(row: Row, records: Records) -> bool:
+    return any(run in records and records[run].diverged_before(epochs) for run, epochs in lineage(row.members).items())
 
 
 def lacks_columns(row: Row, written: Line) -> bool:
     """Whether collecting the row now could say more than its written line does."""
+    return lacks_corrupted(row, written) or (written["status"] == "ok" and not written.get("train_accuracy"))
+
+
+def lacks_corrupted(row: Row, written: Line) -> bool:
     other_images = row.corrupted is not None and written.get("corrupted_data") != row.corrupted.fingerprint
-    return written["status"] == "ok" and (other_images or not written.get("brier"))
+    return written["status"] == "ok" and other_images
 
 
 def is_stored(row: Row, written: Line, store: Store) -> bool:
@@ -76,19 +123,41 @@ def _ensembles(row: Row, records: Records, store: Store, images: str) -> Iterato
     return growing_ensemble(_logits(row, records, store, images), row.entry.train.combine)
 
 
+def _whole_ensemble(row: Row, records: Records, store: Store, images: str) -> NDArray[np.float64]:
+    return deque(_ensembles(row, records, store, images), 1).pop()
+
+
+def _scores_on_seen(row: Row, records: Records, store: Store) -> dict[int, Scores]:
+    """On training images, by the number of members. Nothing if some logits are missing."""
+    seen = load(row.source).seen
+    if not _has_logits(row, records, store, seen.fingerprint):
+        return {}
+    ensembles = _ensembles(row, records, store, seen.fingerprint)
+    return {count: score(ensemble, seen.labels) for count, ensemble in enumerate(ensembles, 1)}
+
+
+def _gap(scores: Scores, seen: Scores | None) -> dict[str, float]:
+    if seen is None:
+        return {}
+    return {"train_accuracy": seen.accuracy, "train_nll": seen.nll, "gap": seen.accuracy - scores.accuracy}
+
+
 def _progress(row: Row, records: Records) -> Iterator[Line]:
     """The network in training, up to the first member."""
-    images, end = load(row.source).scored.fingerprint, charged_epochs(row.members[:1])
+    dataset, end = load(row.source), charged_epochs(row.members[:1])
     spent: float = 0
     for run, epochs in lineage(row.members[:1]).items():
-        for epoch, scores in records[run].progress.get(images, {}).items():
+        progress = records[run].progress
+        seen = progress.get(dataset.seen.fingerprint, {}) if row.training_curves else {}
+        for epoch, scores in progress.get(dataset.scored.fingerprint, {}).items():
             if epoch <= epochs and (cost := round(spent + epoch * run.bag, 9)) < end:
-                yield _point(row, cost, 0, scores)
+                yield _point(row, cost, 0, scores, seen.get(epoch))
         spent += epochs * run.bag
 
 
-def _point(row: Row, epochs: float, members: int, scores: Scores) -> Line:
-    return _name(row) | {"epochs": epochs, "members": members, **_rounded(scores._asdict()), "config": row.entry.config}
+def _point(row: Row, epochs: float, members: int, scores: Scores, seen: Scores | None) -> Line:
+    figures = _rounded(scores._asdict() | _gap(scores, seen))
+    return _name(row) | {"epochs": epochs, "members": members, **figures, "config": row.entry.config}
 
 
 def _masks(row: Row, records: Records, store: Store) -> Line:
@@ -103,7 +172,7 @@ def _corrupted(row: Row, records: Records, store: Store) -> Line:
     corruptions, labels = row.corrupted.fingerprints.values(), row.corrupted.labels
     if not all(_has_logits(row, records, store, images) for images in corruptions):
         return {}
-    scores = [score(deque(_ensembles(row, records, store, images), 1).pop(), labels) for images in corruptions]
+    scores = [score(_whole_ensemble(row, records, store, images), labels) for images in corruptions]
     means = {f"corrupted_{name}": float(mean) for name, mean in zip(Scores._fields, np.mean(scores, 0), strict=True)}
     return _rounded(means) | {"corrupted_data": row.corrupted.fingerprint}
 
@@ -157,6 +226,9 @@ def _summary(row: Row, records: Records, figures: Line) -> Line:
         "config": entry.config,
         "data": dataset.fingerprint,
     }
+    if choice := row.choice:
+        line |= {"lr": choice.lr, "lr_at_edge": choice.at_edge}
+        line |= {"tuning_epochs": choice.epochs, "tuning_trials": choice.trials}
     optimizer = {"lr": entry.train.rate} | dict.fromkeys(CONSTANTS) | constants(entry.train)
     settings = dict(entry.train) | optimizer | dict(entry.method)
     return line | {key: value for key, value in settings.items() if key not in line}

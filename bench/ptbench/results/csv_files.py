@@ -1,6 +1,7 @@
-"""summary.csv and curves.csv, as lines of text cells, so that a kept line is written back as it was read."""
+"""The CSV files, as lines of text cells, so that a kept line is written back as it was read."""
 
 import csv
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +13,10 @@ Line = dict[str, Any]
 
 ROW_NAME = ("dataset", "model", "method", "budget", "seed")
 CURVE_COLUMNS = (*ROW_NAME, "optimizer", "epochs", "members", "accuracy", "nll", "ece", "config")
+TRIAL_COLUMNS = (
+    *("dataset", "model", "method", "optimizer", "budget", "lr", "seed", "chosen", "accuracy", "nll", "ece", "status"),
+    *("epochs", "train_seconds", "train_images", "scored_images", "config", "data", "runs"),
+)
 SUMMARY_COLUMNS = (
     *("dataset", "model", "method", "kind", "optimizer", "budget", "seed", "members", "epochs"),
     *("updates", "train_flops", "inference_flops", "train_seconds", "accuracy", "nll", "ece"),
@@ -52,6 +57,13 @@ def read_lines(path: Path, columns: Iterable[str]) -> list[Line]:
             if line.get(column, "").startswith("'") and line[column][1:].startswith(GUARDED_STARTS):
                 line[column] = line[column][1:]
     return lines
+
+
+def is_number(cell: str) -> bool:
+    try:
+        return math.isfinite(float(cell))
+    except ValueError:
+        return False
 
 
 def write_lines(path: Path, columns: Iterable[str], lines: list[Line]) -> None:

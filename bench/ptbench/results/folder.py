@@ -1,11 +1,21 @@
 """A suite's results folder, where the rows of separate commands add up."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
 from filelock import FileLock
 
-from ptbench.results.csv_files import CURVE_COLUMNS, ROW_NAME, SUMMARY_COLUMNS, Line, Result, read_lines, write_lines
+from ptbench.results.csv_files import (
+    CURVE_COLUMNS,
+    ROW_NAME,
+    SUMMARY_COLUMNS,
+    Line,
+    Result,
+    is_number,
+    read_lines,
+    write_lines,
+)
 from ptbench.suites.suite import Entry, Suite
 
 RowId = tuple[str, ...]
@@ -15,14 +25,15 @@ def entry_id(entry: Entry) -> RowId:
     return entry.dataset, entry.model, entry.label, str(entry.budget), str(entry.seed), entry.config
 
 
-def _line_id(line: Line) -> RowId:
+def line_id(line: Line) -> RowId:
     return tuple(str(line[column]) for column in (*ROW_NAME, "config"))
 
 
 class ResultsFolder:
     def __init__(self, path: Path, suite: Suite, fingerprints: Mapping[str, str]) -> None:
-        """`fingerprints` has the data sets that this command loaded. Rows of the others are taken on trust."""
+        """`fingerprints` has the data sets that this command loaded."""
         self.path, self.suite, self.fingerprints = path, suite, fingerprints
+        self.rates: Mapping[RowId, float] = {}  # what this command's searches chose
 
     def current(self) -> dict[RowId, Result]:
         """The written rows whose configuration and data are still the suite's."""
@@ -36,7 +47,7 @@ class ResultsFolder:
             if outdated:
                 superseded = self.path / "superseded.csv"
                 write_lines(superseded, SUMMARY_COLUMNS, read_lines(superseded, ()) + outdated)
-            rows |= {_line_id(result.summary): result for result in results}
+            rows |= {line_id(result.summary): result for result in results}
             ordered = [rows[each] for each in map(entry_id, self.suite.entries) if each in rows]
             about = {"reference": self.suite.reference, "suite_rows": len(self.suite.entries), "note": self.suite.note}
             write_lines(self.path / "curves.csv", CURVE_COLUMNS, [point for row in ordered for point in row.curve])
@@ -44,15 +55,27 @@ class ResultsFolder:
         return len(ordered)
 
     def _read(self) -> tuple[dict[RowId, Result], list[Line]]:
-        wanted = set(map(entry_id, self.suite.entries))
+        wanted = {entry_id(entry): entry for entry in self.suite.entries}
         rows: dict[RowId, Result] = {}
         outdated = []
         for line in read_lines(self.path / "summary.csv", SUMMARY_COLUMNS):
-            if _line_id(line) in wanted and self.fingerprints.get(line["dataset"], line["data"]) == line["data"]:
-                rows[_line_id(line)] = Result(line, [])
+            entry = wanted.get(line_id(line))
+            if entry and has_data(line, self.fingerprints) and self._has_chosen_rate(entry, line):
+                rows[line_id(line)] = Result(line, [])
             else:
                 outdated.append(line)
         for point in read_lines(self.path / "curves.csv", CURVE_COLUMNS):
-            if _line_id(point) in rows:
-                rows[_line_id(point)].curve.append(point)
+            if line_id(point) in rows:
+                rows[line_id(point)].curve.append(point)
         return rows, outdated
+
+    def _has_chosen_rate(self, entry: Entry, line: Line) -> bool:
+        """Tuning again may choose otherwise, and the seeds of one row must share their rate."""
+        rate = self.rates.get(entry_id(entry.search)) if entry.search else None
+        # Rates lie a factor of two apart, and a spreadsheet may have rounded this one.
+        return rate is None or (is_number(line["lr"]) and math.isclose(float(line["lr"]), rate, rel_tol=0.1))
+
+
+def has_data(line: Line, fingerprints: Mapping[str, str]) -> bool:
+    """A line of a data set that this command did not load is taken on trust."""
+    return bool(fingerprints.get(line["dataset"], line["data"]) == line["data"])

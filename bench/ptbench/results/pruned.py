@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptbench.describe.run import Checkpoint, Run, lineage
+from ptbench.flops import train_flops
 from ptbench.models.size import measure
-from ptbench.plan import train_flops
 
 Bits = dict[str, NDArray[np.uint64]]
 """By parameter, one bit for each weight, set where it is pruned."""

@@ -60,6 +60,7 @@ class Outline(Settings):
     reference: str | None = None
     note: str = ""
     corrupted: bool = True
+    training_curves: bool = False
     train: dict[str, Any] = Field(default_factory=dict)
     methods: dict[str, dict[str, Any]] = Field(min_length=1)
 
@@ -68,7 +69,8 @@ class Train(Settings):
     """The `[train]` table, whose keys a method's table may override."""
 
     optimizer: OptimizerName = "nesterov"
-    lr: PositiveFloat | None = None
+    lr: PositiveFloat | Literal["tune"] | None = None
+    trial_seeds: PositiveInt = 1
     beta1: float | None = Field(default=None, ge=0, lt=1)
     beta2: float | None = Field(default=None, ge=0, lt=1)
     eps: float | None = Field(default=None, ge=1e-30)  # float32 would take much less for 0, and divide 0 by it
@@ -78,10 +80,12 @@ class Train(Settings):
     augment: bool = True
     precision: Literal["auto", Precision] = "auto"
     combine: Combine = "softmax"
+    twins: bool = False
 
     @property
     def rate(self) -> float:
-        return self.lr or USUAL_RATES[self.optimizer]
+        """For `lr = "tune"`, where the search starts."""
+        return USUAL_RATES[self.optimizer] if self.lr is None or self.lr == "tune" else self.lr
 
 
 def check_keys(table: Iterable[str], allowed: list[str], prefix: str) -> None:

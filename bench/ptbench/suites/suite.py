@@ -5,7 +5,7 @@ import json
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -33,7 +33,7 @@ class Entry:
     dataset: str
     model: str
     budget: int
-    seed: int
+    seed: int  # negative in a trial, so that a tuned row's seeds are fresh
 
     @cached_property
     def config(self) -> str:
@@ -43,8 +43,22 @@ class Entry:
         )
 
     @property
+    def is_trial(self) -> bool:
+        return self.seed < 0
+
+    @cached_property
+    def search(self) -> "Entry | None":
+        """If the rate is to be tuned, the entry of seed 0, which stands for all the seeds that share that rate."""
+        return replace(self, seed=0) if self.train.lr == "tune" else None
+
+    def trials(self, rate: float) -> list["Entry"]:
+        train = self.train.model_copy(update={"lr": rate, "twins": False})
+        return [replace(self, train=train, seed=-number) for number in range(1, self.train.trial_seeds + 1)]
+
+    @property
     def title(self) -> str:
-        return f"{self.dataset} {self.model} {self.label}, budget {self.budget}, seed {self.seed}"
+        which = f"trial of {self.train.rate:g}" if self.is_trial else f"seed {self.seed}"
+        return f"{self.dataset} {self.model} {self.label}, budget {self.budget}, {which}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +68,7 @@ class Suite:
     reference: str
     note: str
     corrupted: bool  # whether to score on corrupted images too, where they are supplied
+    training_curves: bool  # whether points of progress are scored on training images too
     entries: list[Entry]
 
     def select(self, only: Sequence[str]) -> list[Entry]:
@@ -93,6 +108,7 @@ def load_suite(suite: str, overrides: Sequence[str] = (), name: str | None = Non
         reference=outline.reference or ("single" if "single" in labels else ""),
         note=outline.note,
         corrupted=outline.corrupted,
+        training_curves=outline.training_curves,
         entries=entries,
     )
 
@@ -104,6 +120,8 @@ def _entries(name: str, top: files.Table, outline: Outline, sample: Sample) -> I
         method_class = resolve(kind)
     except ValueError as error:
         raise ValueError(f"methods.{name}.kind: {error}") from error
+    if taken := [key for key in CONSTANTS if key in method_class.model_fields]:
+        raise ValueError(f"methods.{name}.kind: {kind} has a field {taken[0]}, which is the optimizer's key; rename it")
     check_keys(own, ["kind", *method_class.model_fields, *Train.model_fields, *Grid.model_fields], f"methods.{name}.")
 
     def place(key: str) -> str:

@@ -12,7 +12,7 @@ NO_LABEL = -100  # which cross_entropy leaves out of its mean
 
 class DeviceData:
     def __init__(self, dataset: Dataset, device: torch.device) -> None:
-        pixels = torch.from_numpy(dataset.train.pixels)
+        self.device, pixels = device, torch.from_numpy(dataset.train.pixels)
         _, height, width, channels = pixels.shape
         mean, deviation = _channel_statistics(pixels)
         # Spelt out for every pixel, these broadcast over the batch alone, which vectorises better on a CPU.
@@ -20,7 +20,6 @@ class DeviceData:
         self.deviation = deviation.expand(height, width, channels).contiguous().to(device)
         self.padded = torch.nn.functional.pad(pixels.to(device), (0, 0, PAD, PAD, PAD, PAD))
         self.labels = torch.from_numpy(dataset.train.labels).to(device)
-        self.scored = torch.from_numpy(dataset.scored.pixels).to(device)
         # Where a crop's pixels lie, counted from its first: as they are, and flipped.
         crop = torch.arange(height)[:, None] * (width + 2 * PAD) + torch.arange(width)
         self.crops = torch.stack([crop, crop.flip(1)]).to(device)
@@ -31,7 +30,7 @@ class DeviceData:
 
     def locate(self, draws: Tensor) -> Tensor:
         """From `draw_epoch` to passes x (first pixel, flip, label) x batch: all that can be done once for an epoch."""
-        index, top, left, flip = draws.to(self.padded.device).unbind(1)
+        index, top, left, flip = draws.to(self.device).unbind(1)
         _, height, width, _ = self.padded.shape
         first = (index % len(self.labels) * height + top) * width + left
         return torch.stack([first, flip, self.labels[index].masked_fill_(index < 0, NO_LABEL)], dim=1)
@@ -52,7 +51,10 @@ def draw_epoch(run: Run, epoch: int) -> Tensor:
     generator = torch.Generator().manual_seed(run.seed_for("batches", epoch))
     index = torch.randperm(run.images, generator=generator)[: run.images_per_epoch]
     if run.images < run.data.images:
-        index = torch.randperm(run.data.images, generator=torch.Generator().manual_seed(run.seed_for("bag")))[index]
+        bag = torch.randperm(run.data.images, generator=torch.Generator().manual_seed(run.seed_for("bag")))
+        if run.twin == 2:
+            bag[0] = bag[-1]  # an image that the first twin never sees, in the place of one that it does
+        index = bag[index]
     if run.passes_per_step > 1:
         filling = index[: run.passes_per_step * run.images_per_pass - len(index)] - run.data.images
         index = torch.cat([index, filling]).view(-1, run.passes_per_step).T.flatten()

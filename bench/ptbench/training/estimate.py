@@ -13,9 +13,10 @@ from ptbench.data.arrays import Images
 from ptbench.data.source import Dataset, load
 from ptbench.describe.run import Run
 from ptbench.describe.schedules import Constant
+from ptbench.flops import epoch_flops, pass_flops
+from ptbench.jobs import Job
 from ptbench.models.build import build
 from ptbench.models.size import measure
-from ptbench.plan import Job, epoch_flops, pass_flops
 from ptbench.training.batches import DeviceData
 from ptbench.training.loop import take_steps
 from ptbench.training.placement import Placement, new_stream
@@ -25,7 +26,7 @@ from ptbench.training.worker import configure
 TIMING_SECONDS = 0.2  # for one kind of step
 TOTAL_SECONDS = 0.4  # after which no other kind is timed
 TIMED_STEPS = 8
-OVERHEAD = 1.15  # an allowance for evaluating and saving
+OVERHEAD = 1.05  # an allowance for starting and saving
 
 # A larger step takes a CPU too long to wait for, and runs at about the same FLOPs per second as the stand-in's.
 LARGEST_CPU_STEP_FLOPS = 3e10
@@ -80,10 +81,22 @@ def _run_to_time(run: Run, device: torch.device) -> Run:
         images = math.ceil(STAND_IN_STEP_FLOPS / measure(model).train_flops)
         run = run.replace(model=model, batch_size=min(run.images_per_pass, images))
     images = min(run.images, TIMED_STEPS * run.images_per_pass)
-    return run.replace(data=dataclasses.replace(run.data, images=images), bag=1, epochs=1, schedule=Constant())
+    return run.replace(data=dataclasses.replace(run.data, images=images), bag=1, twin=0, epochs=1, schedule=Constant())
+
+
+def scoring_epochs(job: Job) -> float:
+    """Scoring a job's members and its progress, as epochs of its training."""
+    members = len(job.members) * sum(map(len, job.images.values()))
+    progress = len(set(job.progress_epochs) - job.members) * sum(len(job.images[name]) for name in job.watched)
+    return members * epochs_per_image(job) + progress * measure(job.run.model).inference_flops / epoch_flops(job.run)
+
+
+def epochs_per_image(job: Job) -> float:
+    """Members are scored in float32, which is taken to be half as fast as bfloat16."""
+    return measure(job.run.model).inference_flops / epoch_flops(job.run) * (1 + (job.run.precision == "bfloat16"))
 
 
 def estimate_bytes(job: Job) -> int:
     """The float32 weights and logits that a job leaves in the store."""
     weights = len(job.checkpoints | job.spare) * measure(job.run.model).parameters
-    return 4 * (weights + len(job.members) * load(job.source).logits)
+    return 4 * (weights + len(job.members) * sum(map(len, job.images.values())) * job.run.model.classes)

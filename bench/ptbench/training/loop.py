@@ -9,15 +9,16 @@ from operator import itemgetter
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import nn
 
 from ptbench.data import corrupted
+from ptbench.data.arrays import Images
 from ptbench.data.source import Dataset, load
 from ptbench.describe.keys import describe
 from ptbench.describe.run import Precision, Run
 from ptbench.errors import BadInput
+from ptbench.jobs import Job
 from ptbench.models.build import build
-from ptbench.plan import Job
 from ptbench.results.metrics import log_softmax, score
 from ptbench.store import Need, Record, Store, Tensors
 from ptbench.training.batches import DeviceData
@@ -43,7 +44,7 @@ def execute(job: Job, store: Store, placement: Placement, stream: torch.cuda.Str
 
 
 def _train(job: Job, store: Store, data: DeviceData, placement: Placement, stream: torch.cuda.Stream | None) -> Task:
-    run, scored = job.run, load(job.source).scored
+    run = job.run
     network, masks = _first_weights(run, store)
     step = Step(run, network, masks, data, placement, stream)
     if run.epochs:
@@ -59,20 +60,25 @@ def _train(job: Job, store: Store, data: DeviceData, placement: Placement, strea
         seconds = yield (epoch, step.epoch(epoch - 1)) if epoch else (1, step.statistics())
 
         # From here on the host reads from the device, which it never does during an epoch's steps.
-        logits = None
-        if epoch in job.members or epoch in job.progress_epochs:
-            logits = predict(network, data, "float32" if epoch in job.members else run.precision)
-        if not step.loss_sum.isfinite() or (logits is not None and not np.isfinite(logits).all()):
+        watched = job.watched if epoch in job.progress_epochs else set()
+        logits = {
+            name: predict(network, data, "float32" if epoch in job.members else run.precision, images)
+            for name, images in job.images.items()
+            if epoch in job.members or name in watched
+        }
+        if not step.loss_sum.isfinite() or not all(np.isfinite(each).all() for each in logits.values()):
             record.diverged = True
             break
         record.seconds.append(seconds)
         if epoch in record.keep:
             step.check_masks()
             store.save_weights(run.at(epoch), record, network.state_dict())
-        if logits is not None and epoch in job.members:
-            store.save_logits(run.at(epoch), record, scored.fingerprint, logits)
-        if logits is not None and epoch in job.progress_epochs:
-            record.progress.setdefault(scored.fingerprint, {})[epoch] = score(log_softmax(logits), scored.labels)
+        for name, each in logits.items():
+            images = job.images[name]
+            if epoch in job.members:
+                store.save_logits(run.at(epoch), record, images.fingerprint, each)
+            if name in watched:
+                record.progress.setdefault(images.fingerprint, {})[epoch] = score(log_softmax(each), images.labels)
         if epoch < record.keep[-1] and (started := time.monotonic()) >= next_save:
             store.save_state(run, record, step.state())
             # Every lane waits while one saves.
@@ -108,14 +114,13 @@ def _evaluate_stored(job: Job, store: Store, data: DeviceData) -> None:
     if store.can_add_masks(job.run):
         store.save_masks(job.run, _first_weights(job.run, store)[1])
     for member, missing in groupby(store.unscored(job, record), itemgetter(0)):
-        network = build(job.run.model).to(data.scored.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network = build(job.run.model).to(data.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         network.load_state_dict(store.load_weights(member))
-        for _, corruption in missing:
-            images = corrupted.read(job.source, corruption) if corruption else load(job.source).scored
-            if corruption and images.fingerprint != job.corruptions[corruption]:
+        for _, name in missing:
+            images = job.images[name] if name in job.images else corrupted.read(job.source, name)
+            if images.fingerprint != job.corruptions.get(name, images.fingerprint):
                 raise BadInput(f"{corrupted.folder(job.source)} has changed since the command started; run it again")
-            logits = predict(network, data, "float32", torch.from_numpy(images.pixels))
-            store.save_logits(member, record, images.fingerprint, logits)
+            store.save_logits(member, record, images.fingerprint, predict(network, data, "float32", images))
 
 
 @functools.lru_cache(maxsize=2)
@@ -124,14 +129,11 @@ def _device_data(dataset: Dataset, device: torch.device) -> DeviceData:
 
 
 @torch.no_grad()
-def predict(
-    network: nn.Module, data: DeviceData, precision: Precision, images: Tensor | None = None
-) -> NDArray[np.float32]:
-    """Logits for every scored image, or for every one of `images`, the last partial batch included."""
-    device = data.scored.device
+def predict(network: nn.Module, data: DeviceData, precision: Precision, images: Images) -> NDArray[np.float32]:
+    """Logits for every image, unaugmented and in evaluation mode, the last partial batch included."""
     network.eval()
-    with autocast(device, precision):
-        batches = (data.scored if images is None else images.to(device)).split(128 if device.type == "cpu" else 500)
+    with autocast(data.device, precision):
+        batches = torch.from_numpy(images.pixels).to(data.device).split(128 if data.device.type == "cpu" else 500)
         logits = torch.cat([network(data.normalise(pixels)) for pixels in batches])
     return logits.float().cpu().numpy()
 

@@ -24,8 +24,9 @@ def make_optimizer(run: Run, parameters: Iterable[Tensor], rate: Tensor) -> torc
                 parameters, rate, given["beta2"], given["eps"], decay, foreach=cuda, capturable=cuda
             )
         case "adagrad":
+            # On CUDA the same holds, as torch 2.11 fuses it on a CPU alone.
             return torch.optim.Adagrad(
-                parameters, rate, weight_decay=decay, eps=given["eps"], fused=rate.is_cpu or None
+                parameters, rate, weight_decay=decay, eps=given["eps"], foreach=cuda, fused=rate.is_cpu
             )
         case "momentum_ema":
             optimizer = torch.optim.SGD(parameters, rate, given["beta1"], given["beta1"], decay, fused=fused)

@@ -12,8 +12,9 @@ import torch
 
 from ptbench.describe.run import Model, Precision
 from ptbench.errors import BadInput, unknown
+from ptbench.flops import epoch_flops, pass_flops
+from ptbench.jobs import Job
 from ptbench.models.build import draws_numbers
-from ptbench.plan import Job, epoch_flops, pass_flops
 from ptbench.version import __version__
 
 MOST_CPU_WORKERS = 16  # each holds its own torch and data, about 1 GB

@@ -8,10 +8,11 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from multiprocessing.connection import wait
+from typing import Self
 
 from filelock import BaseFileLock, Timeout
 
-from ptbench.plan import Job
+from ptbench.jobs import Job
 from ptbench.progress import Display
 from ptbench.startup import start_worker
 from ptbench.store import Need, Store
@@ -52,27 +53,36 @@ class _Worker:
 
 
 class Scheduler:
-    def __init__(self, jobs: Iterable[Job], store: Store, placement: Placement, display: Display) -> None:
-        self.store, self.placement, self.display = store, placement, display
-        self.waiting = list(jobs)
-        self.unfinished = set(self.waiting)
+    """A context, in which workers stay from one round of jobs to the next."""
+
+    display: Display
+
+    def __init__(self, store: Store, placement: Placement) -> None:
+        self.store, self.placement = store, placement
+        self.waiting: list[Job] = []
+        self.unfinished: set[Job] = set()
         self.failed: set[Job] = set()
         self.step_seconds = 0.0
         self.workers: list[_Worker] = []
         self.locks: dict[Job, BaseFileLock] = {}
 
-    def run(self, deadline: float = math.inf) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for each in list(self.workers):
+            self._retire(each)
+
+    def run(self, jobs: Iterable[Job], display: Display, deadline: float = math.inf) -> None:
         """`deadline` is a reading of `time.monotonic`. An epoch that is under way at that moment is given up."""
-        try:
-            while self.unfinished and time.monotonic() < deadline:
-                self._dispatch()
-                timeout = min(max(deadline - time.monotonic(), 0), 0.5) if self.unfinished else 0
-                ready = wait([each.connection for each in self.workers], timeout)
-                for each in [each for each in self.workers if each.connection in ready]:
-                    self._hear(each)
-        finally:
-            for each in list(self.workers):
-                self._retire(each)
+        self.display, self.waiting = display, list(jobs)
+        self.unfinished = set(self.waiting)
+        while self.unfinished and time.monotonic() < deadline:
+            self._dispatch()
+            timeout = min(max(deadline - time.monotonic(), 0), 0.5) if self.unfinished else 0
+            ready = wait([each.connection for each in self.workers], timeout)
+            for each in [each for each in self.workers if each.connection in ready]:
+                self._hear(each)
 
     def _dispatch(self) -> None:
         for job in list(self.waiting):

@@ -64,7 +64,8 @@ class Step:
             weight.detach().masked_fill_(~mask.to(device), 0)
         self.rate = torch.zeros((), device=device)
         self.optimizer = make_optimizer(run, self.network.parameters(), self.rate)
-        self.loss = _compiled_loss() if run.model in placement.compiled else _loss
+        # Twins have to differ by their one image alone, and the compiler picks kernels by timing them.
+        self.loss = _compiled_loss() if run.model in placement.compiled and not run.twin else _loss
         # A whole epoch's batches and rates, one for each pass, and the place in them.
         self.draws = data.locate(draw_epoch(run, 0))
         self.rates = torch.zeros(len(self.draws), device=device)
@@ -73,6 +74,8 @@ class Step:
         self.graph: torch.cuda.CUDAGraph | None = None
 
     def backward(self) -> None:
+        if self.placement.device.type == "cuda":
+            torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = bool(self.run.twin), not self.run.twin
         inputs, labels = self.data.batch(self.draws.index_select(0, self.position)[0])
         with autocast(self.placement.device, self.run.precision):
             loss = self.loss(self.network, inputs, labels)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import torch
 
 from ptbench.errors import BadInput
-from ptbench.plan import Job
+from ptbench.jobs import Job
 from ptbench.store import Store
 from ptbench.training.loop import Task, execute, take_steps
 from ptbench.training.placement import Placement, new_stream

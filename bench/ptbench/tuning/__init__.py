@@ -1,0 +1,1 @@
+"""`lr = "tune"`: plan trials, train them, choose, and plan again."""
