@@ -24,7 +24,7 @@ LENET = Model(name="lenet_s", image_shape=(16, 16, 3), classes=3)
 
 
 def formula(name, decay, beta1=0.9, beta2=None, eps=None):
-    """A function from weights, their gradient and the rate to the next weights, as docs/optimizers.md has it."""
+    """A function from weights, their gradient and the rate to the next weights, as docs/tuning.md has it."""
     beta2 = (0.99 if name == "rmsprop" else 0.999) if beta2 is None else beta2
     eps = eps or (1e-10 if name == "adagrad" else 1e-8)
     v = s = t = 0
@@ -118,8 +118,10 @@ def test_a_setting_that_cannot_work_is_refused(project, setting, words):
 def test_a_methods_own_field_is_never_taken_for_the_optimizers(project):
     source = "from ptbench_baselines.single import Single\nclass Noisy(Single):\n    eps: float = 0.03\n"
     (project.folder / "noisy.py").write_text(source)
-    with pytest.raises(BadInput, match="noisy:Noisy has a field eps, which is the optimizer's key; rename it"):
-        project.write('[methods.mine]\nkind = "noisy:Noisy"\noptimizer = "adam"\neps = 0.1\n').experiment()
+    project.write('[methods.mine]\nkind = "noisy:Noisy"\noptimizer = ["sgd", "adam"]\neps = 0.1\n')
+    assert [(row.entry.method.eps, row.members[0].run.eps) for row in project.experiment().rows] == [(0.1, None)] * 2
+    with pytest.raises(BadInput, match=r"train\.eps: noisy:Noisy has a field of that name"):
+        project.experiment("eps=1e-6")
 
 
 def test_the_three_regimes_make_their_numbers_of_updates(project, monkeypatch):

@@ -120,8 +120,9 @@ def _entries(name: str, top: files.Table, outline: Outline, sample: Sample) -> I
         method_class = resolve(kind)
     except ValueError as error:
         raise ValueError(f"methods.{name}.kind: {error}") from error
-    if taken := [key for key in CONSTANTS if key in method_class.model_fields]:
-        raise ValueError(f"methods.{name}.kind: {kind} has a field {taken[0]}, which is the optimizer's key; rename it")
+    shadowed = [key for key in CONSTANTS if key in method_class.model_fields]  # a method may have an eps of its own
+    if both := [key for key in shadowed if key in outline.train]:
+        raise ValueError(f"train.{both[0]}: {kind} has a field of that name; set it in each method's table instead")
     check_keys(own, ["kind", *method_class.model_fields, *Train.model_fields, *Grid.model_fields], f"methods.{name}.")
 
     def place(key: str) -> str:
@@ -137,7 +138,8 @@ def _entries(name: str, top: files.Table, outline: Outline, sample: Sample) -> I
             raise ValueError(f"{place(key)}: the list is empty; allowed: a value, or a list of values to sweep")
     for values in itertools.product(*map(as_list, settings.values())):
         point = dict(zip(settings, values, strict=True))
-        method, train = validate(method_class, point, place), validate(Train, point, place)
+        method = validate(method_class, point, place)
+        train = validate(Train, point | dict.fromkeys(shadowed), place)
         label = f"{name}[{','.join(f'{key}={_text(point[key])}' for key in swept)}]" if swept else name
         for dataset, model, budget, seed in itertools.product(
             grid.datasets, grid.models, grid.epochs, range(grid.seeds)
@@ -160,13 +162,13 @@ def _check_constants(outline: Outline, entries: list[Entry]) -> None:
     """An optimizer passes over a constant that it lacks, so one that reaches no optimizer would change nothing."""
     tables = {"train": outline.train} | {f"methods.{name}": own for name, own in outline.methods.items()}
     for (place, table), key in itertools.product(tables.items(), CONSTANTS):
-        if key in table:
-            reached = {each.train.optimizer: None for each in entries if place in ("train", f"methods.{each.table}")}
-            having = [name for name, usual in USUAL_CONSTANTS.items() if key in usual]
-            if reached.keys().isdisjoint(having):
-                raise ValueError(
-                    f"{place}.{key}: there is no {key} in {' or '.join(reached)}; allowed with: {', '.join(having)}"
-                )
+        meant = [each for each in entries if place in ("train", f"methods.{each.table}")] if key in table else []
+        reached = {each.train.optimizer: None for each in meant if key not in type(each.method).model_fields}
+        having = [name for name, usual in USUAL_CONSTANTS.items() if key in usual]
+        if reached and reached.keys().isdisjoint(having):
+            raise ValueError(
+                f"{place}.{key}: there is no {key} in {' or '.join(reached)}; allowed with: {', '.join(having)}"
+            )
 
 
 def _text(value: Any) -> str:
