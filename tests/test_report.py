@@ -3,13 +3,14 @@ import subprocess
 import sys
 
 import pytest
+from rich.text import Text
 
 from helpers import ROOT, row
 from ptbench.errors import BadInput
-from ptbench.report.formats import as_latex, as_markdown
+from ptbench.report.formats import as_latex, as_markdown, print_table
 from ptbench.report.frames import read_summary
 from ptbench.report.render import render
-from ptbench.report.tables import method_tables, optimizer_tables
+from ptbench.report.tables import Table, method_tables, optimizer_tables
 from ptbench.results.csv_files import SUMMARY_COLUMNS, write_lines
 
 ROWS = [
@@ -142,3 +143,16 @@ def test_a_report_renders_without_torch(results, tmp_path):
     figures = {"figures/accuracy_vs_epochs.png", "figures/accuracy_vs_epochs.pdf"}
     assert written == {"report.md", "tables/methods.tex", "tables/optimizers.tex", "tables/flops.tex", *figures}
     assert "Only 8 of the suite's 9 rows" in (tmp_path / "out" / "suite" / "report.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("columns", [40, 60, 80, 120])
+@pytest.mark.parametrize("label", ["sgd", "momentum[batch_size=full]", "long" * 30])
+def test_a_narrow_terminal_breaks_no_figure(columns, label, monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    figures = [f"{number}1.25 ± 0.125" for number in range(8)]
+    print_table(Table(title="T", caption="", headers=[*"abcdefgh", label], groups={"Budget 1": [[label, *figures]]}))
+    printed = Text.from_ansi(capsys.readouterr().out).plain
+    assert all(figure.replace(" ", "") in printed for figure in figures)
+    assert max(map(len, printed.splitlines())) <= columns

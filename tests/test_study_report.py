@@ -132,6 +132,6 @@ def test_the_trials_are_drawn_with_the_chosen_and_the_diverged_marked(tmp_path, 
     render(tmp_path, tmp_path / "report")
     (axes,) = drawn["accuracy_vs_rate"].axes
     curve, chosen, diverged = lines(axes)
-    assert (curve[:2], chosen, diverged) == ([[0.1, 40], [0.2, 45]], [[0.2, 45]], [[1.6, 0]])
+    assert (curve[:2], chosen, diverged) == ([[0.1, 40], [0.2, 45]], [[0.2, 45]], [[1.6, 0.025]])
     assert (axes.get_xscale(), label in axes.get_title()) == ("log", True)
     assert not {"learning_curves", "stability"} & set(drawn)

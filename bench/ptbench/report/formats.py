@@ -1,9 +1,11 @@
 """A table as terminal text, Markdown and LaTeX. Users' labels stay text in each."""
 
 import re
+from itertools import chain
 
 import rich.table
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 from tabulate import LATEX_ESCAPE_RULES, tabulate
@@ -20,20 +22,38 @@ def _tight(cells: list[str]) -> list[str]:
 
 
 def print_table(table: Table) -> None:
-    grid = rich.table.Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
-    for index, header in enumerate(table.headers):
-        grid.add_column(Text(header), justify="right" if index else "left", overflow="fold")
-    for heading, rows in table.groups.items():
-        grid.add_row(Text(heading, "italic"))
-        for row in rows:
-            grid.add_row(*map(Text, _tight(row)))
-        grid.add_section()
     console = Console()
     if not console.is_terminal:
         console.width = 200  # a log has no edge to fold at
-    console.print(Text(f"\n{table.title}\n", "bold"), grid)
+    groups = {heading: [_tight(row) for row in rows] for heading, rows in table.groups.items()}
+    widths = [max(map(cell_len, column)) for column in zip(table.headers, *chain(*groups.values()), strict=True)]
+    widths[0] = min(max(widths[0], *map(len, groups)), console.width // 2)
+    console.print(Text(f"\n{table.title}", "bold"))
+    for block in _blocks(widths, console.width):
+        grid = rich.table.Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
+        for index in block:
+            width = min(widths[index], console.width - widths[0] - 1)
+            grid.add_column(
+                Text(table.headers[index]), justify="right" if index else "left", width=width, overflow="fold"
+            )
+        for heading, rows in groups.items():
+            grid.add_row(Text(heading, "italic"))
+            for row in rows:
+                grid.add_row(*(Text(row[index]) for index in block))
+            grid.add_section()
+        console.print("", grid)
     if table.caption:
         console.print(Text(f"\n{table.caption}"), width=80)
+
+
+def _blocks(widths: list[int], room: int) -> list[list[int]]:
+    """The columns in blocks that fit, each after the labels, so that no figure is broken across lines."""
+    blocks = [[0, 1]]
+    for index in range(2, len(widths)):
+        if sum(widths[each] + 1 for each in blocks[-1]) + widths[index] > room:
+            blocks.append([0])
+        blocks[-1].append(index)
+    return blocks
 
 
 def escape_markdown(text: str) -> str:

@@ -84,7 +84,7 @@ def _draw(axes: Axes, panel: Panel) -> None:
             special = steps[panel.ringed].any()
             axes.plot(across[special], mean[special], color=style["color"], **RING)
         if x == "lr" and len(diverged := across[mean.isna()]):
-            foot = [0.02 * place] * len(diverged)  # each optimizer's a little higher, so that none hides another's
+            foot = [0.025 * (place + 1)] * len(diverged)  # staggered, so that no optimizer's hides another's
             axes.plot(diverged, foot, color=style["color"], transform=axes.get_xaxis_transform(), **CROSS)
     for artist in (*axes.lines, *axes.collections):
         artist.set_in_layout(False)
