@@ -133,6 +133,17 @@ def test_a_long_sweep_has_all_its_lines_and_a_short_legend(results, tmp_path, fi
     assert axes.get_legend().get_title().get_text() == "Methods (the first 40 of 45)"
 
 
+@pytest.mark.parametrize("labels", [2, 15, 45])
+def test_a_legend_ends_beside_its_panel(results, tmp_path, monkeypatch, labels):
+    drawn = []
+    monkeypatch.setattr(
+        "ptbench.report.figures.save", lambda figure, _: drawn.append(figure) or figure.draw_without_rendering()
+    )
+    render(results([row(f"single[lr={rate}]", 0, 50) for rate in range(labels)]), tmp_path / "report")
+    (axes,) = drawn[0].axes
+    assert axes.get_legend().get_window_extent().y0 >= axes.get_window_extent().y0
+
+
 def test_a_report_renders_without_torch(results, tmp_path):
     program = (
         f"import sys; sys.path[:0] = {[str(ROOT / 'bench'), str(ROOT / 'baselines')]}; sys.modules['timm'] = None\n"

@@ -66,7 +66,8 @@ def _draw(summary: pd.DataFrame, points: pd.DataFrame, path: Path, x_label: str,
     }
     with mpl.rc_context(RC):
         legend_width = 0.6 + 0.07 * max(len(name) for shown in labels.values() for name in shown.values())
-        height = max(2.8, 0.19 * min(max(map(len, labels.values())), LEGEND_ENTRIES))
+        entries = min(max(map(len, labels.values())), LEGEND_ENTRIES)
+        height = max(2.8, 1.2 + 0.19 * entries)  # the panel is as tall as its legend, besides its title and axis
         figure = Figure((3.6 * len(settings) + legend_width, height * len(labels) + 0.3), layout="constrained")
         grid = figure.subplots(len(labels), len(settings), squeeze=False)
         for panels, (subject, shown) in zip(grid, labels.items(), strict=True):
