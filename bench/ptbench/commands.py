@@ -21,7 +21,7 @@ from ptbench.notes import notes
 from ptbench.plan import Row
 from ptbench.startup import lasting
 from ptbench.store import Need
-from ptbench.training.estimate import epochs_per_image, estimate_bytes, estimate_seconds, scoring_epochs
+from ptbench.training.estimate import estimate_bytes, estimate_seconds, work_epochs
 from ptbench.training.placement import hardware
 
 STANDARD_SECONDS = 3600
@@ -52,9 +52,7 @@ def choose(prepare: Callable[[str], Experiment], device: torch.device) -> Experi
 
 def _whole_suite_seconds(experiment: Experiment) -> float:
     try:
-        return estimate_seconds(
-            {job: job.epochs + scoring_epochs(job) for job in experiment.jobs}, experiment.placement
-        )
+        return estimate_seconds({job: work_epochs(job, job.epochs) for job in experiment.jobs}, experiment.placement)
     except torch.OutOfMemoryError:
         return math.inf
 
@@ -92,12 +90,7 @@ def plan(experiment: Experiment) -> None:
     training += experiment.waiting_jobs
     images = _corrupted_images(experiment)
     if training or images:
-        work = {
-            job: count
-            + scoring_epochs(job) * (count / job.epochs if count else 1)
-            + images[job] * epochs_per_image(job)
-            for job, count in _epochs_left(experiment).items()
-        }
+        work = {job: work_epochs(job, count, images[job]) for job, count in _epochs_left(experiment).items()}
         logit_bytes = sum(4 * count * job.run.model.classes for job, count in images.items())
         print(f"Estimated time: {format_duration(estimate_seconds(work, experiment.placement))}")
         print(f"Estimated disk: {decimal(sum(map(estimate_bytes, training)) + logit_bytes)}")

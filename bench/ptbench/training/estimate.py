@@ -84,16 +84,15 @@ def _run_to_time(run: Run, device: torch.device) -> Run:
     return run.replace(data=dataclasses.replace(run.data, images=images), bag=1, twin=0, epochs=1, schedule=Constant())
 
 
-def scoring_epochs(job: Job) -> float:
-    """Scoring a job's members and its progress, as epochs of its training."""
-    members = len(job.members) * sum(map(len, job.images.values()))
-    progress = len(set(job.progress_epochs) - job.members) * sum(len(job.images[name]) for name in job.watched)
-    return members * epochs_per_image(job) + progress * measure(job.run.model).inference_flops / epoch_flops(job.run)
-
-
-def epochs_per_image(job: Job) -> float:
-    """Members are scored in float32, which is taken to be half as fast as bfloat16."""
-    return measure(job.run.model).inference_flops / epoch_flops(job.run) * (1 + (job.run.precision == "bfloat16"))
+def work_epochs(job: Job, to_train: int, corrupted_images: int = 0) -> float:
+    """The epochs that a job has yet to train, and the scoring that goes with them as epochs of its training."""
+    sizes = {name: len(images) for name, images in job.images.items()}
+    share = to_train / job.epochs if to_train else 1
+    members = share * len(job.members) * sum(sizes.values()) + corrupted_images
+    progress = share * len(set(job.progress_epochs) - job.members) * sum(sizes[name] for name in job.watched)
+    # Members are scored in float32, which is taken to be half as fast as bfloat16.
+    images = members * (1 + (job.run.precision == "bfloat16")) + progress
+    return to_train + images * measure(job.run.model).inference_flops / epoch_flops(job.run)
 
 
 def estimate_bytes(job: Job) -> int:
