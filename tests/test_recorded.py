@@ -3,15 +3,17 @@
 import re
 
 import pytest
+from tabulate import tabulate
 
 from helpers import ROOT
 from ptbench.report.formats import as_markdown
-from ptbench.report.frames import read_summary
+from ptbench.report.frames import read_summary, read_trials
 from ptbench.report.published import published_tables
 from ptbench.report.tables import method_tables, optimizer_tables
 from ptbench.suites.suite import load_suite
 
 RECORDED = ROOT / "results" / "recorded"
+STUDIES = ["optimizers-small", "stability-small", "batching"]
 USUAL_RATES = {"nesterov": 0.1, "momentum": 0.1, "sgd": 1.0, "adam": 0.001}
 
 
@@ -21,7 +23,10 @@ def text(path):
 
 @pytest.mark.parametrize(
     "suite",
-    ["quick", "regression", *map(str, sorted([*ROOT.glob("bench/rates/*.toml"), ROOT / "bench/gaps/gaps.toml"]))],
+    [
+        *("quick", "regression", *STUDIES),
+        *map(str, sorted([*ROOT.glob("bench/rates/*.toml"), ROOT / "bench/gaps/gaps.toml"])),
+    ],
 )
 def test_recorded_rows_are_those_of_their_suite(suite):
     loaded = load_suite(suite)
@@ -56,6 +61,62 @@ def test_recorded_slices_of_the_paper_follow_their_suite_and_are_rendered(suite)
     pages = [f"reports/recorded/{suite}/report.md", *["docs/reproduction.md"] * (suite == "paper-small")]
     assert tables
     assert all(table in text(page) for table in tables for page in pages)
+
+
+@pytest.mark.parametrize("suite", STUDIES)
+def test_recorded_tuned_rates_are_their_best_trials_and_are_rendered(suite):
+    summary, trials, search = read_summary(RECORDED / suite), read_trials(RECORDED / suite), ["method", "budget"]
+    means = trials.groupby([*search, "lr"], as_index=False)[["accuracy", "nll"]].mean().round(7)
+    best = means.sort_values(["accuracy", "nll"], ascending=[False, True]).groupby(search)["lr"].first()
+    grids = trials.groupby(search)["lr"]
+    assert dict(summary.groupby(search)["lr"].first()) == dict(best)
+    assert ((grids.min() < best) & (best < grids.max())).all()
+    assert as_markdown(optimizer_tables(summary)[0]) in text(f"reports/recorded/{suite}/report.md")
+
+
+def study_tables():
+    """The tables of docs/optimizers.md."""
+    optimizers, twins, batching = (read_summary(RECORDED / suite) for suite in STUDIES)
+
+    def cell(summary, label, budget, column="accuracy", digits=2):
+        rows = summary[(summary["method"] == label) & (summary["budget"] == budget)]
+        if rows.empty:
+            return ""
+        rate = f" ({rows['lr'].iloc[0]:g})" if column == "accuracy" else ""
+        return f"{rows[column].mean():.{digits}f} ± {rows[column].sem():.{digits}f}{rate}"
+
+    def table(names, headers, cells):
+        lines = [[f"`{name}`", *cells(name)] for name in names]
+        return tabulate(lines, ["Optimizer", *headers], "pipe", colalign=["left", *["right"] * len(headers)])
+
+    yield table(
+        optimizers["optimizer"].unique(),
+        ["5 epochs", "5, no decay", "20 epochs", "20, no decay"],
+        lambda name: [cell(optimizers, name + decay, budget) for budget in (5, 20) for decay in ("", "_no_decay")],
+    )
+    yield table(
+        twins["method"].unique(),
+        ["Distance, 5 epochs", "Gap, 5 epochs", "Distance, 20 epochs", "Gap, 20 epochs"],
+        lambda name: [
+            cell(twins, name, budget, *figure)
+            for budget in (5, 20)
+            for figure in (("parameter_distance", 3), ("gap", 1))
+        ],
+    )
+    yield table(
+        batching["optimizer"].unique(),
+        ["Full batch", "Batches of 8", "One image"],
+        lambda name: [cell(batching, f"{name}[batch_size={size}]", 10) for size in ("full", 8, 1)],
+    )
+
+
+def test_the_optimizer_study_has_the_recorded_tables():
+    assert [table for table in study_tables() if table not in text("docs/optimizers.md")] == []
+
+
+def test_the_tuning_example_loads(tmp_path):
+    (tmp_path / "example.toml").write_text(re.search(r"```toml\n(.*?)```", text("docs/tuning.md"), re.DOTALL)[1])
+    assert all(entry.search for entry in load_suite(str(tmp_path / "example.toml")).entries)
 
 
 def test_the_example_suite_loads(tmp_path):
