@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import time
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -55,7 +56,8 @@ def test_a_suite_runs_from_end_to_end_and_a_second_time_trains_nothing(project, 
 def test_a_stopped_command_resumes_to_the_same_figures(project, stop, monkeypatch):
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # the same threads as the training in this process
     project.write(SINGLE + "epochs = 60\n").train(results="whole")
-    command = project.start("suite.toml", "--device", "cpu", start_new_session=True)
+    hear_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    command = project.start("suite.toml", "--device", "cpu", start_new_session=True, preexec_fn=hear_ctrl_c)
     wait_for(lambda: list(project.folder.glob("results/runs/*/resume.safetensors")))
     os.killpg(command.pid, stop) if stop == signal.SIGINT else command.kill()
     output, _ = command.communicate()  # this also waits for the worker, which holds the pipe
