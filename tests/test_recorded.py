@@ -114,12 +114,15 @@ def test_the_optimizer_study_has_the_recorded_tables():
     assert [table for table in study_tables() if table not in text("docs/optimizers.md")] == []
 
 
+def example_entries(page, folder):
+    (folder / "example.toml").write_text(re.search(r"```toml\n(.*?)```", text(page), re.DOTALL)[1])
+    return load_suite(str(folder / "example.toml")).entries
+
+
 def test_the_tuning_example_loads(tmp_path):
-    (tmp_path / "example.toml").write_text(re.search(r"```toml\n(.*?)```", text("docs/tuning.md"), re.DOTALL)[1])
-    assert all(entry.search for entry in load_suite(str(tmp_path / "example.toml")).entries)
+    assert all(entry.search for entry in example_entries("docs/tuning.md", tmp_path))
 
 
 def test_the_example_suite_loads(tmp_path):
-    (tmp_path / "example.toml").write_text(re.search(r"```toml\n(.*?)```", text("docs/suites.md"), re.DOTALL)[1])
-    labels = {entry.label for entry in load_suite(str(tmp_path / "example.toml")).entries}
+    labels = {entry.label for entry in example_entries("docs/suites.md", tmp_path)}
     assert labels == {"single", "prune_tune", "sparse[sparsity=0.3]", "sparse[sparsity=0.7]", "adam"}

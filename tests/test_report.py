@@ -110,7 +110,12 @@ def test_a_report_of_nothing_but_diverged_rows_has_no_figure(results, tmp_path, 
 @pytest.fixture
 def figures(monkeypatch):
     drawn = []
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda figure, *_, **__: drawn.append(figure))
+
+    def lay_out(figure, *_, **__):
+        figure.draw_without_rendering()
+        drawn.append(figure)
+
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lay_out)
     return drawn
 
 
@@ -134,13 +139,9 @@ def test_a_long_sweep_has_all_its_lines_and_a_short_legend(results, tmp_path, fi
 
 
 @pytest.mark.parametrize("labels", [2, 15, 45])
-def test_a_legend_ends_beside_its_panel(results, tmp_path, monkeypatch, labels):
-    drawn = []
-    monkeypatch.setattr(
-        "ptbench.report.figures.save", lambda figure, _: drawn.append(figure) or figure.draw_without_rendering()
-    )
+def test_a_legend_ends_beside_its_panel(results, tmp_path, figures, labels):
     render(results([row(f"single[lr={rate}]", 0, 50) for rate in range(labels)]), tmp_path / "report")
-    (axes,) = drawn[0].axes
+    (axes,) = figures[0].axes
     assert axes.get_legend().get_window_extent().y0 >= axes.get_window_extent().y0
 
 
