@@ -80,7 +80,7 @@ class Experiment:
         """A written row is opened again only to gain columns from its own stored runs, and never to be trained."""
         if (written := self.written.get(entry_id(row.entry))) is None:
             return True
-        if row.is_waiting or not lacks_columns(row, written.summary) or not is_stored(row, written.summary, self.store):
+        if row.is_waiting or not lacks_columns(row, written) or not is_stored(row, written.summary, self.store):
             return False
         return Need.TRAINING not in self.store.pending(make_jobs([row])).values()
 

@@ -59,7 +59,7 @@ def fill(experiment, execution):
             "data": load(row.source).fingerprint,
         }
         point = {column: line[column] for column in CURVE_COLUMNS}
-        results.append(Result(line, [point | {"epochs": epochs} for epochs in range(10, 201, 10)]))
+        results.append(Result(line, [point | {"epochs": epochs} for epochs in range(10, 201, 10)], {}))
     experiment.folder.add(results)
 
 

@@ -1,4 +1,4 @@
-"""From a row's stored runs to its line of summary.csv and its points in curves.csv, or a trial's to its line."""
+"""From a row's stored runs to its lines in the CSV files, or a trial's to its line."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,6 +18,7 @@ from ptbench.plan import Row
 from ptbench.results.csv_files import Line, Result
 from ptbench.results.ensemble import diversity, growing_ensemble
 from ptbench.results.metrics import Scores, brier, cross_fitted, score
+from ptbench.results.predictions import prediction_columns
 from ptbench.results.pruned import mask_columns
 from ptbench.results.stability import twin_distances
 from ptbench.store import Record, Store
@@ -32,27 +33,31 @@ def collect(row: Row, store: Store) -> Result | None:
     if (records := _records(row, store)) is None:
         return None
     if _diverged(row, records):
-        return Result(_summary(row, records, DIVERGED), [])
+        return Result(_summary(row, records, DIVERGED), [], {})
     scored, distances = load(row.source).scored, twin_distances(row, store)
     if distances is None or not _has_logits(row, records, store, scored.fingerprint):
         return None
 
     curve, seen = list(_progress(row, records)), _scores_on_seen(row, records, store)
+    independent = len({member.run for member in row.members if not member.run.parents}) == len(row.members)
     for count, ensemble in enumerate(_ensembles(row, records, store, scored.fingerprint), 1):
         scores = score(ensemble, scored.labels)
         curve.append(_point(row, charged_epochs(row.members[:count]), count, scores, seen.get(count)))
+        if independent or count == len(row.members):  # fitting is slow, and only independent networks are a yardstick
+            curve[-1] |= _rounded({"scaled_nll": score(cross_fitted(ensemble, scored.labels), scored.labels).nll})
     figures: dict[str, float | None] = {
         **scores._asdict(),
         **_gap(scores, seen.get(count)),
         "brier": brier(ensemble, scored.labels),
-        "scaled_nll": score(cross_fitted(ensemble, scored.labels), scored.labels).nll,
+        "scaled_nll": curve[-1]["scaled_nll"],
         **diversity(_logits(row, records, store, scored.fingerprint), scored.labels),
     }
     columns = _rounded(figures) | _masks(row, records, store) | _corrupted(row, records, store) | {"status": "ok"}
     if row.twins:
         curve = [point | {"parameter_distance": distances.get(point["epochs"])} for point in curve]
         columns |= {"parameter_distance": curve[-1]["parameter_distance"], "twin_run": row.twins[1].key}
-    return Result(_summary(row, records, columns), curve)
+    predictions = _name(row) | {"config": row.entry.config} | prediction_columns(ensemble, scored.labels)
+    return Result(_summary(row, records, columns), curve, predictions)
 
 
 def collect_trial(row: Row, store: Store) -> Line | None:
@@ -93,9 +98,10 @@ def _diverged(row: Row, records: Records) -> bool:
     return any(run in records and records[run].diverged_before(epochs) for run, epochs in lineage(row.members).items())
 
 
-def lacks_columns(row: Row, written: Line) -> bool:
-    """Whether collecting the row now could say more than its written line does."""
-    return lacks_corrupted(row, written) or (written["status"] == "ok" and not written.get("train_accuracy"))
+def lacks_columns(row: Row, written: Result) -> bool:
+    """Whether collecting the row now could say more than its written lines do."""
+    whole = written.summary.get("train_accuracy") and written.predictions
+    return lacks_corrupted(row, written.summary) or (written.summary["status"] == "ok" and not whole)
 
 
 def lacks_corrupted(row: Row, written: Line) -> bool:

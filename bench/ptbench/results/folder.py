@@ -8,8 +8,10 @@ from filelock import FileLock
 
 from ptbench.results.csv_files import (
     CURVE_COLUMNS,
+    PREDICTION_COLUMNS,
     ROW_NAME,
     SUMMARY_COLUMNS,
+    UNFINISHED_COLUMNS,
     Line,
     Result,
     is_number,
@@ -49,10 +51,27 @@ class ResultsFolder:
                 write_lines(superseded, SUMMARY_COLUMNS, read_lines(superseded, ()) + outdated)
             rows |= {line_id(result.summary): result for result in results}
             ordered = [rows[each] for each in map(entry_id, self.suite.entries) if each in rows]
-            about = {"reference": self.suite.reference, "suite_rows": len(self.suite.entries), "note": self.suite.note}
+            predictions = [row.predictions for row in ordered if row.predictions]
+            write_lines(self.path / "predictions.csv", PREDICTION_COLUMNS, predictions)
             write_lines(self.path / "curves.csv", CURVE_COLUMNS, [point for row in ordered for point in row.curve])
-            write_lines(self.path / "summary.csv", SUMMARY_COLUMNS, [row.summary | about for row in ordered])
+            write_lines(self.path / "summary.csv", SUMMARY_COLUMNS, self._with_suite(ordered))
+            self._list_unfinished([entry for entry in self.suite.entries if entry_id(entry) not in rows])
         return len(ordered)
+
+    def _with_suite(self, rows: list[Result]) -> list[Line]:
+        """Their lines of summary.csv, with what a report needs to know of the suite."""
+        suite = self.suite
+        configs = {label: entry.label_config for label, entry in {each.label: each for each in suite.entries}.items()}
+        about = {"reference": suite.reference, "suite_rows": len(suite.entries), "note": suite.note}
+        about["suite_command"] = suite.command
+        return [row.summary | about | {"label_config": configs[row.summary["method"]]} for row in rows]
+
+    def _list_unfinished(self, entries: list[Entry]) -> None:
+        cells = [(*entry_id(entry)[: len(ROW_NAME)], entry.kind, entry.train.optimizer) for entry in entries]
+        if lines := [dict(zip(UNFINISHED_COLUMNS, each, strict=True)) for each in cells]:
+            write_lines(self.path / "unfinished.csv", UNFINISHED_COLUMNS, lines)
+        else:
+            (self.path / "unfinished.csv").unlink(missing_ok=True)
 
     def _read(self) -> tuple[dict[RowId, Result], list[Line]]:
         wanted = {entry_id(entry): entry for entry in self.suite.entries}
@@ -61,12 +80,15 @@ class ResultsFolder:
         for line in read_lines(self.path / "summary.csv", SUMMARY_COLUMNS):
             entry = wanted.get(line_id(line))
             if entry and has_data(line, self.fingerprints) and self._has_chosen_rate(entry, line):
-                rows[line_id(line)] = Result(line, [])
+                rows[line_id(line)] = Result(line, [], {})
             else:
                 outdated.append(line)
         for point in read_lines(self.path / "curves.csv", CURVE_COLUMNS):
             if line_id(point) in rows:
                 rows[line_id(point)].curve.append(point)
+        for line in read_lines(self.path / "predictions.csv", PREDICTION_COLUMNS):
+            if line_id(line) in rows:
+                rows[line_id(line)].predictions.update(line)
         return rows, outdated
 
     def _has_chosen_rate(self, entry: Entry, line: Line) -> bool:

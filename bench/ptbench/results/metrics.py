@@ -26,10 +26,17 @@ def _of_labels(values: NDArray[np.float64], labels: NDArray[np.int64]) -> NDArra
     return values[np.arange(len(labels)), labels]
 
 
-def score(log_probabilities: NDArray[np.float64], labels: NDArray[np.int64]) -> Scores:
-    correct = log_probabilities.argmax(axis=1) == labels
+def top_label(
+    log_probabilities: NDArray[np.float64], labels: NDArray[np.int64]
+) -> tuple[NDArray[np.bool], NDArray[np.float64], NDArray[np.int64]]:
+    """For each image: whether the prediction is correct, its confidence, and that confidence's bin."""
     confidence = np.exp(log_probabilities.max(axis=1))
     bins = np.minimum((confidence * ECE_BINS).astype(int), ECE_BINS - 1)  # 1.0 belongs to the last bin
+    return log_probabilities.argmax(axis=1) == labels, confidence, bins
+
+
+def score(log_probabilities: NDArray[np.float64], labels: NDArray[np.int64]) -> Scores:
+    correct, confidence, bins = top_label(log_probabilities, labels)
     gaps = np.bincount(bins, weights=correct - confidence)
     return Scores(
         accuracy=100 * int(correct.sum()) / len(labels),

@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -43,6 +44,11 @@ class Entry:
         )
 
     @property
+    def label_config(self) -> str:
+        """Stands for what a label means, whatever the data set, model, budget and seed."""
+        return f"v{PROTOCOL}-{digest([self.method, self.train, self.sample])}"
+
+    @property
     def is_trial(self) -> bool:
         return self.seed < 0
 
@@ -65,6 +71,7 @@ class Entry:
 class Suite:
     name: str  # of its output folders
     origin: str  # how messages refer to it
+    command: str  # that runs all of it
     reference: str
     note: str
     corrupted: bool  # whether to score on corrupted images too, where they are supplied
@@ -102,9 +109,11 @@ def load_suite(suite: str, overrides: Sequence[str] = (), name: str | None = Non
             raise ValueError("methods: two rows have one label; remove the repeated value of a sweep, or rename one")
     except ValueError as error:
         raise BadInput(f"{origin}: {error}") from error
+    options = [word for text in overrides for word in ("--set", text)] + (["--name", name] if name else [])
     return Suite(
         name=_folder_name(path, overrides, name),
         origin=origin,
+        command=shlex.join(["ptbench", "run", suite, *options]),
         reference=outline.reference or ("single" if "single" in labels else ""),
         note=outline.note,
         corrupted=outline.corrupted,
