@@ -1,3 +1,4 @@
+import matplotlib
 import numpy as np
 import pytest
 import torch
@@ -6,6 +7,8 @@ from hypothesis import settings
 from helpers import Project, pictures
 from ptbench.data.corrupted import survey
 from ptbench.data.source import load
+from ptbench.report.figures.sheets import RC
+from ptbench.report.render import render
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -38,3 +41,22 @@ def project(tmp_path, monkeypatch):
     (tmp_path / "data").mkdir()
     np.savez(tmp_path / "data" / "toy.npz", **pictures())
     return Project(tmp_path)
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """Renders a results folder, and gives its figures by name without rasterising them."""
+    figures = {}
+
+    def keep(figure, path, **_):
+        path.touch()
+        if path.suffix == ".pdf":
+            figures[path.stem] = figure
+
+    def draw(folder):
+        monkeypatch.setattr("matplotlib.figure.Figure.savefig", keep)
+        render([folder], folder / "report")
+        return figures
+
+    with matplotlib.rc_context(RC):  # ticks are made late, from the settings of that moment
+        yield draw

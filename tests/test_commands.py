@@ -74,7 +74,8 @@ def test_the_time_limit_stops_training_and_reports_what_is_finished(project, cap
     )
     assert status == Exit.UNFINISHED
     assert "1 of 2 rows are finished" in capsys.readouterr().out
-    assert "Only 1 of the suite's 2 rows" in (project.folder / "reports/suite/report.md").read_text(encoding="utf-8")
+    assert "Only 1 of 2 rows" in (page := (project.folder / "reports/suite/report.md").read_text(encoding="utf-8"))
+    assert re.search(r"endless.* 0 of 1 .* unfinished", page)
 
 
 def test_fresh_trains_again_and_leaves_the_store_alone(project):

@@ -11,15 +11,15 @@ from ptbench.methods.registry import ALIASES
 from ptbench.models.build import build
 from ptbench.paper import SUITES
 from ptbench.paper.published import published
-from ptbench.report.frames import read_summary
-from ptbench.report.published import CONTROLS, QUOTED, published_tables
+from ptbench.report.pooling import read_results
 from ptbench.report.render import render
-from ptbench.results.csv_files import SUMMARY_COLUMNS, write_lines
+from ptbench.report.tables.published import CONTROLS, QUOTED, published_tables
 from ptbench.suites.suite import load_suite
 from ptbench.training.batches import DeviceData
 from ptbench.training.loop import take_steps
 from ptbench.training.placement import Placement
 from ptbench.training.step import Step
+from reporting import read, write
 
 TABLE_1, TABLE_2 = (f"Whitaker and Whitley 2022, Table {number}" for number in (1, 2))
 
@@ -67,7 +67,7 @@ def test_every_row_runs_at_a_toy_size_and_none_stands_beside_a_published_figure(
     rows = project.lines()
     assert [each["method"] for each in rows] == list(dict.fromkeys(e.label for e in load_suite(suite).entries))
     assert {(each["status"], each["follows"]) for each in rows} == {("ok", "")}
-    assert published_tables(read_summary(project.folder / "results" / "suite")) == []
+    assert published_tables(read_results([project.folder / "results" / "suite"]).summary) == []
     if suite == "paper-ablations":
         assert len({each["runs"].split()[0] for each in rows}) == 2  # one parent for each optimizer
 
@@ -111,19 +111,14 @@ def test_a_row_follows_a_protocol_only_if_its_runs_are_the_same(project, monkeyp
         assert project.lines(suite=project.experiment(override).suite.name)[0]["follows"] == ""
 
 
-def folder(tmp_path, rows):
-    write_lines(tmp_path / "summary.csv", SUMMARY_COLUMNS, rows)
-    return tmp_path
-
-
 def test_table_1_has_the_difference_the_controls_and_what_is_not_measured(tmp_path):
     def small(method, seed, accuracy, **changes):
         return row(method, seed, accuracy, model="lenet_l", epochs=16, follows=f"paper-small/{method}", **changes)
 
     rows = [small("single", 0, 70), small("single", 1, 72), small("unpruned", 0, 75.5)]
     rows += [small("bagged", 0, "", status="diverged"), row("dropout", 0, 60, model="lenet_l")]
-    (table,) = published_tables(read_summary(folder(tmp_path, rows)))
-    assert table.headers == ["Method", "Epochs", "Seeds", "Accuracy (%)", "Published", "Difference", "NLL"]
+    (table,) = published_tables(read(tmp_path, rows).summary)
+    assert table.headers == ["Method", "Epochs", "Seeds", "Accuracy (%) ↑", "Published", "Difference", "NLL ↓"]
     assert list(table.groups) == [TABLE_1, CONTROLS]
     assert table.groups[TABLE_1][:3] == [
         ["single", "16", "2", "71.00 ± 1.00", "70.29 ± 0.21", "+0.71", "0.500 ± 0.000"],
@@ -136,7 +131,7 @@ def test_table_1_has_the_difference_the_controls_and_what_is_not_measured(tmp_pa
 def test_table_2_marks_quoted_methods_and_compares_corrupted_scores(tmp_path):
     large = {"model": "wrn_28_10", "epochs": 200, "corrupted_accuracy": 76, "corrupted_nll": 1, "corrupted_ece": 0.1}
     rows = [row(name, 0, 96.5, follows=f"paper-large/{name}", **large) for name in ("prune_tune", "dropout")]
-    clean, corrupted = published_tables(read_summary(folder(tmp_path, rows)))
+    clean, corrupted = published_tables(read(tmp_path, rows).summary)
     assert ["prune_tune", "200", "1", "96.50", "96.48", "+0.02", "0.500", "0.113", "+0.387"] in [
         cells[:9] for cells in clean.groups[TABLE_2]
     ]
@@ -150,7 +145,7 @@ def test_table_2_marks_quoted_methods_and_compares_corrupted_scores(tmp_path):
 def test_figure_3_is_drawn_only_while_one_of_its_points_is_measured(tmp_path):
     points = published().dropna(subset="panel").drop_duplicates("panel").to_dict("records")
     rows = [row(p["method"], 0, 70, **{key: p[key] for key in ("dataset", "model", "follows")}) for p in points]
-    render(folder(tmp_path, rows), tmp_path / "out")
+    render([write(tmp_path, rows)], tmp_path / "out")
     assert (tmp_path / "out/figures/ablations.pdf").exists()
-    render(folder(tmp_path, [each | {"follows": ""} for each in rows]), tmp_path / "out")
+    render([write(tmp_path, [each | {"follows": ""} for each in rows])], tmp_path / "out")
     assert not [*tmp_path.glob("out/*/ablations.*"), *tmp_path.glob("out/*/published.*")]

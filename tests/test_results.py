@@ -59,6 +59,20 @@ def test_a_diverged_run_is_recorded_with_its_children_and_not_tried_again(projec
     assert not project.experiment().pending
 
 
+def test_predictions_add_up_to_their_row_and_independent_networks_have_a_scaled_nll_at_each_size(project):
+    project.write(EVERY_METHOD + '[methods.full]\nkind = "independent"\nmembers = 2\nmember_epochs = "full"\n').train()
+    for row, line in zip(project.lines(), project.lines("predictions"), strict=True):
+        images, correct, confidence = (
+            np.array(line[f"bin_{each}"].split(), float) for each in ("images", "correct", "confidence")
+        )
+        assert 100 * correct.sum() / images.sum() == pytest.approx(float(row["accuracy"]))
+        assert np.abs(correct - confidence).sum() / 131 == pytest.approx(float(row["ece"]), abs=1e-4)
+    sizes = [
+        point["scaled_nll"] for point in project.lines("curves") if point["method"] == "full" and point["scaled_nll"]
+    ]
+    assert sizes == [project.lines()[place]["scaled_nll"] for place in (0, -1)]
+
+
 def test_swept_keys_have_columns(project):
     project.write(PRUNE_TUNE + 'masks = "random"\nsparsity = [0.2, 0.8]\n').train()
     expected = [(f"prune_tune[sparsity={value}]", value) for value in ("0.2", "0.8")]
@@ -68,10 +82,12 @@ def test_swept_keys_have_columns(project):
 def test_slices_add_up_to_the_whole(project):
     project.write(SINGLE + PRUNE_TUNE, top="seeds = 2").train(results="whole")
     project.train(only=["seed=1", "method=prune_tune"])
-    assert len(project.lines()) == 1
+    assert (len(project.lines()), len(project.lines("unfinished"))) == (1, 3)
     project.train(only=["seed=0"])
     project.train(only=["method=single"])
     assert project.figures() == project.figures("whole")
+    assert project.lines("predictions") == project.lines("predictions", "whole")
+    assert not (project.folder / "results/suite/unfinished.csv").exists()
 
 
 def test_a_slice_needs_only_its_own_data_and_keeps_the_other_rows(project):
@@ -168,17 +184,17 @@ def as_first_released(project):
     """Rows with only the columns that reading requires, and runs without their masks."""
     rows = [{column: row[column] for column in SUMMARY_COLUMNS} for row in project.lines()]
     write_lines(project.folder / "results/suite/summary.csv", [], rows)
-    for path in list(project.folder.glob("results/runs/*/masks.bits")):
+    for path in [*project.folder.glob("results/runs/*/masks.bits"), project.folder / "results/suite/predictions.csv"]:
         path.unlink()
 
 
 def test_rows_with_fewer_columns_gain_the_rest_from_their_stored_runs(project):
     project.write(EVERY_METHOD).train()
-    whole = project.lines()
+    whole = [project.lines(file) for file in ("summary", "curves", "predictions")]
     as_first_released(project)
     assert project.cli("report", "results/suite").exit_code == 0
     assert project.train() == 0
-    assert project.lines() == whole
+    assert [project.lines(file) for file in ("summary", "curves", "predictions")] == whole
 
 
 def test_without_their_weights_they_gain_what_logits_give(project):
@@ -198,4 +214,7 @@ def test_they_gain_nothing_from_another_execution_of_their_runs(project):
     (row,) = project.lines()
     write_lines(project.folder / "results/suite/summary.csv", [], [row | {"train_seconds": "99.0"}])
     assert project.train() == 0
-    assert project.lines() == [row | {"train_seconds": "99.0"}]
+    (after,) = project.lines()
+    assert after.items() >= (row | {"train_seconds": "99.0"}).items()
+    assert after.keys() - row.keys() == {"suite_command", "label_config"}
+    assert not (project.folder / "results/suite/predictions.csv").exists()

@@ -4,21 +4,12 @@ import pandas as pd
 import pytest
 
 from helpers import row
-from ptbench.report.crossed import crossed_tables, families
-from ptbench.report.details import SUBJECTS, detail_tables
-from ptbench.report.frames import read_summary
-from ptbench.report.render import render
-from ptbench.report.tables import optimizer_tables
-from ptbench.results.csv_files import CURVE_COLUMNS, SUMMARY_COLUMNS, TRIAL_COLUMNS, write_lines
+from ptbench.report.labels import families
+from ptbench.report.tables.crossed import crossed_tables
+from ptbench.report.tables.details import SUBJECTS, detail_tables
+from reporting import lines, read, score_tables, write
 
 TUNED = {"tuning_epochs": 43.2, "lr_at_edge": False}
-
-
-def write(folder, rows, curves=(), trials=()):
-    write_lines(folder / "summary.csv", SUMMARY_COLUMNS, rows)
-    write_lines(folder / "curves.csv", CURVE_COLUMNS, list(curves))
-    write_lines(folder / "trials.csv", TRIAL_COLUMNS, list(trials))
-    return read_summary(folder)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +39,7 @@ def test_methods_are_crossed_with_the_optimizers_of_the_ensembles(tmp_path):
         for place, name in enumerate(["sgd", "adam", "rmsprop"])
         for seed in (0, 1)
     ]
-    assert not crossed_tables(write(tmp_path, rows))
+    assert not crossed_tables(read(tmp_path, rows).summary)
     ensemble = {"kind": "snapshot", "members": 4, "lr": 0.5}
     rows += [
         row("snap[optimizer=sgd]", 0, 70, optimizer="sgd", **ensemble),
@@ -56,8 +47,8 @@ def test_methods_are_crossed_with_the_optimizers_of_the_ensembles(tmp_path):
         row("snap_adam", 0, "", optimizer="adam", status="diverged", **ensemble),
         row("alone", 0, 99, optimizer="sgd", **ensemble),
     ]
-    (table,) = crossed_tables(write(tmp_path, rows))
-    assert table.headers == ["Method", "Epochs", "sgd", "Rate", "adam", "Rate"]
+    (table,) = crossed_tables(read(tmp_path, rows).summary)
+    assert table.headers == ["Method", "Epochs", "sgd ↑", "Rate", "adam ↑", "Rate"]
     assert table.groups == {
         "Budget 8": [
             ["single", "8", "51.00 ± 1.00", "0.1", "61.00 ± 1.00", "0.01"],
@@ -71,7 +62,7 @@ def test_the_optimizer_table_has_tuned_rates_their_cost_and_unequal_updates(tmp_
         row("sgd", 0, 50, optimizer="sgd", lr=0.025, batch_size="full", updates=8, **TUNED),
         row("single", 0, 50, updates=2048),
     ]
-    (table,) = optimizer_tables(write(tmp_path, rows))
+    table = score_tables(read(tmp_path, rows))["Optimizers"]
     assert table.headers[:5] == ["Optimizer", "Rate", "Decay", "Updates", "Tuning"]
     assert [cells[:5] for cells in table.groups["Budget 8"]] == [
         ["sgd", "0.025", "1", "8", "43"],
@@ -81,21 +72,10 @@ def test_the_optimizer_table_has_tuned_rates_their_cost_and_unequal_updates(tmp_
 
 
 def test_the_gap_stands_beside_the_held_out_figures(tmp_path):
-    assert not detail_tables(write(tmp_path, [row("single", 0, 50)]), SUBJECTS["gap"])
-    summary = write(tmp_path, [row("single", 0, 50, train_accuracy=80, train_nll=0.125, gap=30)])
+    assert not detail_tables(read(tmp_path, [row("single", 0, 50)]).summary, SUBJECTS["gap"])
+    summary = read(tmp_path, [row("single", 0, 50, train_accuracy=80, train_nll=0.125, gap=30)]).summary
     (table,) = detail_tables(summary, SUBJECTS["gap"])
-    assert table.groups == {"Budget 8": [["single", "8", "80.00", "50.00", "30.00", "0.125", "0.500"]]}
-
-
-@pytest.fixture
-def drawn(monkeypatch):
-    figures = {}
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda each, path, **_: figures.update({path.stem: each}))
-    return figures
-
-
-def lines(axes):
-    return [line.get_xydata().tolist() for line in axes.lines]
+    assert table.groups == {"Budget 8": [["single", "8", "1", "80.00", "50.00", "30.00", "0.125", "0.500"]]}
 
 
 def test_the_curves_are_means_over_seeds(tmp_path, drawn):
@@ -107,19 +87,18 @@ def test_the_curves_are_means_over_seeds(tmp_path, drawn):
         for seed, each in enumerate(rows)
         for epoch in (1, 2)
     ]
-    write(tmp_path, rows, curves)
-    render(tmp_path, tmp_path / "report")
-    assert list(map(lines, drawn["learning_curves"].axes)) == [
+    figures = drawn(write(tmp_path, rows, curves))
+    assert list(map(lines, figures["learning_curves"].axes)) == [
         [[[1, 1], [2, 0.5]]],
         [[[1, 21], [2, 41]]],
         [[[1, 10], [2, 20]]],
     ]
-    assert list(map(lines, drawn["stability"].axes)) == [
+    assert list(map(lines, figures["stability"].axes)) == [
         [[[1, 0.5], [2, 0.75]]],
         [[[1, 11], [2, 21]]],
-        [[[11, 0.5], [21, 0.75]], [[21, 0.75]]],
+        [[[11, 0.5], [21, 0.75]]],
     ]
-    assert "accuracy_vs_rate" not in drawn
+    assert "accuracy_vs_rate" not in figures
 
 
 def test_the_trials_are_drawn_with_the_chosen_and_the_diverged_marked(tmp_path, drawn):
@@ -128,10 +107,9 @@ def test_the_trials_are_drawn_with_the_chosen_and_the_diverged_marked(tmp_path, 
         row(label, -1, accuracy, lr=rate, chosen="TRUE" if rate == 0.2 else "FALSE")
         for rate, accuracy in [(0.1, 40), (0.2, 45), (1.6, "")]
     ]
-    write(tmp_path, [row(label, 0, 50, **TUNED)], trials=trials)
-    render(tmp_path, tmp_path / "report")
-    (axes,) = drawn["accuracy_vs_rate"].axes
-    curve, chosen, diverged = lines(axes)
-    assert (curve[:2], chosen, diverged) == ([[0.1, 40], [0.2, 45]], [[0.2, 45]], [[1.6, 0.025]])
-    assert (axes.get_xscale(), label in axes.get_title()) == ("log", True)
-    assert not {"learning_curves", "stability"} & set(drawn)
+    figures = drawn(write(tmp_path, [row(label, 0, 50, **TUNED)], trials=trials))
+    (axes,) = figures["accuracy_vs_rate"].axes
+    assert lines(axes) == [[[0.1, 40], [0.2, 45]], [[1.6, 0.03]]]
+    assert axes.collections[0].get_offsets().tolist() == [[0.2, 45]]
+    assert (axes.get_xscale(), axes.get_xlim()[1] > 1.6) == ("log", True)
+    assert not {"learning_curves", "stability"} & set(figures)

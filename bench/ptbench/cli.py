@@ -113,13 +113,19 @@ def run(
 
 
 @app.command()
-def report(results: SuiteResults, reports: Reports = Path("reports")) -> None:
-    """Render a report from the CSV files alone."""
+def report(
+    results: Annotated[list[Path], typer.Argument(metavar="RESULTS/SUITE...", help="Folders with summary.csv.")],
+    reports: Reports = Path("reports"),
+    reference: Annotated[str | None, typer.Option(metavar="LABEL", help="The row to compare the others with.")] = None,
+    only: Only = None,
+    name: Annotated[str | None, typer.Option(help="The name of the report's folder.")] = None,
+) -> None:
+    """Render a report from the CSV files alone. The rows of several folders are pooled."""
     with lasting():
-        from ptbench.report.render import render
+        from ptbench.report.render import render, report_name
 
     with _plain_errors():
-        render(results, reports / results.resolve().name)
+        render(results, reports / report_name(results, name), reference=reference, only=only or [])
 
 
 @app.command()

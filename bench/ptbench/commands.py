@@ -127,7 +127,7 @@ def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
         print(f"{lacking} of the rows have no scores on these corrupted images, since their weights are not stored.")
     if experiment.rows_in_folder:
         print(f"Results: {experiment.folder.path}")
-        render(experiment.folder.path, reports / experiment.suite.name)
+        render([experiment.folder.path], reports / experiment.suite.name, deadline=limit)
     if experiment.failures:
         return Exit.FAILED
     return Exit.UNFINISHED if still_open else Exit.COMPLETE

@@ -2,6 +2,7 @@
 
 import itertools
 import statistics
+import tempfile
 import time
 from pathlib import Path
 from typing import get_args
@@ -27,7 +28,7 @@ from ptbench.training.step import Step
 from ptbench.training.worker import configure
 from workloads import BATCH, single_runs, write_data
 
-RECORDED = Path(__file__).parents[2] / "results" / "recorded" / "quick"
+RECORDED = Path(__file__).parents[2] / "results" / "recorded" / "quick-5-seeds"
 
 pytestmark = pytest.mark.benchmark(group="parts")
 
@@ -157,5 +158,5 @@ def test_dropout(compare, device):
 
 
 def test_report(compare, tmp_path):
-    compare(lambda: render(RECORDED, tmp_path))
-    assert (tmp_path / "figures" / "progress.pdf").exists()
+    compare(lambda: render([RECORDED], Path(tempfile.mkdtemp(dir=tmp_path))))  # or the figures would be kept
+    assert any(tmp_path.glob("*/figures/progress.pdf"))

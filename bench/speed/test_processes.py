@@ -3,6 +3,7 @@
 Starting a process has little in common with training, so these have no ratio to the plain loop.
 """
 
+import itertools
 import os
 import subprocess
 import sys
@@ -14,10 +15,9 @@ import psutil
 import pytest
 import torch
 
+from filler import SHAPES, filled, write_results
 from ptbench.data.source import load
 from ptbench.experiment import Experiment
-from ptbench.report.frames import OPTIONAL_NUMBERS
-from ptbench.results.csv_files import CURVE_COLUMNS, SUMMARY_COLUMNS, Result
 from ptbench.suites.suite import load_suite
 from workloads import write_data, write_suite
 
@@ -50,17 +50,17 @@ def start(folder, device, command):
 
 def fill(experiment, execution):
     """Write every row with filler for figures, as training the sweep would take years."""
-    results = []
-    for number, row in enumerate(experiment.rows):
-        entry = row.entry
-        line = dict.fromkeys([*SUMMARY_COLUMNS, *OPTIONAL_NUMBERS], "1") | {
-            **{key: getattr(entry, key) for key in ("dataset", "model", "kind", "budget", "seed", "config")},
-            **{"method": entry.label, "accuracy": number % 97, "status": "ok", "execution": execution},
-            "data": load(row.source).fingerprint,
-        }
-        point = {column: line[column] for column in CURVE_COLUMNS}
-        results.append(Result(line, [point | {"epochs": epochs} for epochs in range(10, 201, 10)], {}))
-    experiment.folder.add(results)
+    experiment.folder.add(
+        [
+            filled(
+                **{key: getattr(row.entry, key) for key in ("dataset", "model", "kind", "budget", "seed", "config")},
+                method=row.entry.label,
+                execution=execution,
+                data=load(row.source).fingerprint,
+            )
+            for row in experiment.rows
+        ]
+    )
 
 
 @pytest.fixture(scope="module")
@@ -89,17 +89,26 @@ COMMANDS = {
     "plan-tuned": "plan optimizers --results empty",
     "rerun-small": "run regression",
     "rerun-large": "run suite.toml",
-    "report-small": "report results/regression",
-    "report-large": "report results/suite",
-    "report-tuned": "report recorded/optimizers-small",
     "check-small": "check results/regression --against other/regression --accuracy-tolerance 100 --nll-tolerance 9",
-    "check-large": "check results/suite --against other/suite",
+    "check-large": "check results/suite --against other/suite --accuracy-tolerance 100 --nll-tolerance 9",
 }
 
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_command(name, benchmark, device, folder):
     assert benchmark.pedantic(lambda: start(folder, device, COMMANDS[name]).wait(), rounds=3) == 0
+
+
+REPORTS = {"small": "results/regression", "large": "results/suite", "tuned": "recorded/optimizers-small"}
+
+
+@pytest.mark.parametrize("name", [*REPORTS, *(f"10000-rows-{shape}" for shape in SHAPES)])
+def test_report(name, benchmark, device, folder):
+    """Each time into an empty folder, or its figures would be kept."""
+    if name not in REPORTS:
+        write_results(folder / name, *SHAPES[name.removeprefix("10000-rows-")])
+    commands = (f"report {REPORTS.get(name, name)} --name {name}-{number}" for number in itertools.count())
+    assert benchmark.pedantic(lambda: start(folder, device, next(commands)).wait(), rounds=3) == 0
 
 
 def memory_in_use(process, device):

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ptbench.check.findings import COSTS, Finding, Pair, Tolerance, find
+from ptbench.check.findings import Finding, Pair, Tolerance, find
 from ptbench.errors import BadInput, Exit
-from ptbench.report.formats import print_table
-from ptbench.report.frames import read_summary
-from ptbench.report.tables import Table, setting_name
-from ptbench.results.csv_files import ROW_NAME, Line
-from ptbench.suites.slices import Names, select
+from ptbench.report.document import Table
+from ptbench.report.formats.terminal import print_table
+from ptbench.report.frames import read_summary, row_name
+from ptbench.report.wording import setting_name
+from ptbench.results.csv_files import Line
+from ptbench.suites.slices import select, written_names
 
 LISTED_SEEDS = 5
 
@@ -25,7 +26,7 @@ def check(results: Path, against: Path, tolerance: Tolerance, only: Sequence[str
     now, expected = _rows(results), _rows(against)
     if not expected:
         raise BadInput(f"{against / 'summary.csv'} has no rows to check against")
-    chosen = select(list(expected), _names, only, str(against))
+    chosen = select(list(expected), written_names, only, str(against))
     pairs = [Pair(expected[name], now.get(name)) for name in chosen]
     findings = find(pairs, tolerance)
     compared = sum(bool(before["ok"] and after and after["ok"]) for before, after in pairs)
@@ -41,7 +42,7 @@ def check(results: Path, against: Path, tolerance: Tolerance, only: Sequence[str
         f"or {tolerance.nll:g} in NLL, or if its cost changes."
     )
     if findings:
-        print(f"Failed: {len({_name(row) for finding in findings for row in finding.rows})} of {len(pairs)} rows.")
+        print(f"Failed: {len({row_name(row) for finding in findings for row in finding.rows})} of {len(pairs)} rows.")
     elif not compared:
         print("Failed: no row has scores on both sides.")
     else:
@@ -49,24 +50,15 @@ def check(results: Path, against: Path, tolerance: Tolerance, only: Sequence[str
     return Exit.COMPLETE if compared and not findings else Exit.FAILED
 
 
-def _name(row: Line) -> tuple[str, ...]:
-    return tuple(row[key] if isinstance(row[key], str) else f"{row[key]:.12g}" for key in ROW_NAME)
-
-
-def _names(name: tuple[str, ...]) -> Names:
-    dataset, model, label, budget, seed = name
-    return Names([dataset], [model], [label.partition("[")[0] or label, label], [budget], [seed])
-
-
 def _rows(folder: Path) -> dict[tuple[str, ...], Line]:
-    return {_name(row): row for row in read_summary(folder, (*COSTS, "train_seconds")).to_dict("records")}
+    return {row_name(row): row for row in read_summary(folder).to_dict("records")}
 
 
 def _table(findings: list[Finding], title: str) -> Table:
     groups: dict[str, list[list[str]]] = {}
     for rows, what, *figures in findings:
-        dataset, model, label, budget, _ = _name(rows[0])
-        seeds = ",".join(_name(row)[-1] for row in rows) if len(rows) <= LISTED_SEEDS else f"{len(rows)} of them"
+        dataset, model, label, budget, _ = row_name(rows[0])
+        seeds = ",".join(row_name(row)[-1] for row in rows) if len(rows) <= LISTED_SEEDS else f"{len(rows)} of them"
         groups.setdefault(f"{setting_name(dataset, model)}, budget {budget}", []).append([label, seeds, what, *figures])
     found = {finding.what for finding in findings}
     caption = "\n".join(text for what, text in EXPLANATIONS.items() if what in found)

@@ -1,98 +1,109 @@
-"""A results folder's report: report.md, tables/*.tex and figures/."""
+"""From results folders to report.html, report.md, tables/*.tex and figures/."""
 
+import math
+from collections.abc import Sequence
 from pathlib import Path
 
+from filelock import FileLock
+
 from ptbench.errors import BadInput
-from ptbench.report.ablations import ablation_figure
-from ptbench.report.crossed import crossed_tables
-from ptbench.report.details import SUBJECTS, detail_tables
-from ptbench.report.figures import cost_figure, progress_figure
-from ptbench.report.formats import as_latex, as_markdown, escape_markdown, print_table
-from ptbench.report.frames import read_curves, read_summary, read_trials
-from ptbench.report.published import published_tables
-from ptbench.report.study import learning_figure, rate_figure, stability_figure
-from ptbench.report.tables import Table, listed, method_tables, optimizer_tables, protocol
+from ptbench.report.contests import Contest, contests
+from ptbench.report.document import Section, Table
+from ptbench.report.figures.gallery import figure_sections
+from ptbench.report.findings import findings
+from ptbench.report.formats.html import report_html
+from ptbench.report.formats.latex import as_latex
+from ptbench.report.formats.markdown import report_markdown
+from ptbench.report.formats.terminal import print_table
+from ptbench.report.pooling import Results, read_results
+from ptbench.report.provenance import provenance
+from ptbench.report.readings import Worth, worths
+from ptbench.report.tables.crossed import crossed_tables
+from ptbench.report.tables.details import SUBJECTS, detail_tables
+from ptbench.report.tables.published import published_tables
+from ptbench.report.tables.scores import score_table
+from ptbench.report.tables.worth import equivalents_table, reach_table
 
-ABLATION_TEXT = (
-    "Measured points are means over seeds, with a bar of one standard error each way. Published points are read from "
-    "the paper's plot. Sparsity 0 is the unpruned control."
-)
-COST_TEXT = (
-    "Each point is the end of a separately scheduled budget, at the epochs that it is charged. "
-    "With several seeds it is their mean, and a bar spans one standard error each way."
-)
-PROGRESS_TEXT = (
-    "Inside the largest budget: the network in training until the first member is finished, and then the ensemble of "
-    "the finished members. A run that is halfway has not lowered its rate yet, so these points say nothing about "
-    "cost. Methods that share a run overlap, and rows over budget are left out."
-)
-LEARNING_TEXT = (
-    "Single networks inside their largest budget, on unaugmented images in evaluation mode. Lines are means over "
-    "seeds, with a band of one standard error each way. Adaptive optimizers are dashed."
-)
-RATE_TEXT = (
-    "Every trial of the tuned rates, scored on images held out from the training set, with seeds that no row uses. "
-    "A ring marks the chosen rate, and a cross at the foot one that diverged."
-)
-STABILITY_TEXT = (
-    "Twins start from the same weights and see the same batches, but for one training image. Their distance is 0 for "
-    "equal weights and about 1 for unrelated ones. The gap is the first twin's training accuracy less its held-out "
-    "accuracy. Points are means over seeds after each epoch."
-)
+# By section, the files in tables/.
+TABLE_SECTIONS = {
+    "Results": ["methods", "optimizers", "crossed"],
+    "Beside the paper": ["published"],
+    "Cost": ["reach", "equivalents", "flops"],
+    "Further metrics": ["diversity", "corrupted", "gap"],
+}
+MOST_PRINTED_ROWS = 200
 
 
-def render(results: Path, reports: Path) -> None:
-    """Write the report into `reports`, and print its main tables and its path."""
-    summary, curves, trials = read_summary(results), read_curves(results), read_trials(results)
-    if summary.empty:
-        raise BadInput(f"{results / 'summary.csv'} has no finished rows yet")
+def report_name(folders: Sequence[Path], name: str | None) -> str:
+    if name is None:
+        first, *others = (folder.resolve().name for folder in folders)
+        return "+".join([first, *others]) if len(others) < 3 else f"{first}+{len(others)}-more"
+    if name in ("", "..") or Path(name).name != name:
+        raise BadInput(f"--name {name}: give a plain name; --reports says where its folder goes")
+    return name
+
+
+def render(
+    folders: Sequence[Path],
+    reports: Path,
+    *,
+    reference: str | None = None,
+    only: Sequence[str] = (),
+    deadline: float = math.inf,
+) -> None:
+    """Write the report into `reports`, and print its main tables, its findings and its path."""
+    results = read_results(folders, reference, only)
+    compared, worth = list(contests(results.summary, results.curves)), list(worths(results.summary, results.curves))
+    tables, found = _tables(results, compared, worth), findings(results, compared, worth)
+    options = [
+        *(["--reference", reference] if reference else []),
+        *(word for each in only for word in ("--only", each)),
+    ]
     for folder in ("tables", "figures"):
         (reports / folder).mkdir(parents=True, exist_ok=True)
-
-    planned, note = summary["suite_rows"].max(), summary["note"].iloc[0]
-    shortfall = (
-        [f"Only {len(summary)} of the suite's {planned:.0f} rows are finished."] if len(summary) < planned else []
-    )
-    opening = [*filter(None, [note]), *shortfall]
-    opening += [protocol(rows) for _, rows in summary.groupby(["dataset", "model"], sort=False)]
-    parts = [f"# {escape_markdown(results.resolve().name)}", *map(escape_markdown, opening)]
-
-    published, methods, optimizers = published_tables(summary), method_tables(summary), optimizer_tables(summary)
-    parts += _tables(published, reports / "tables" / "published.tex")
-    if ablation_figure(summary, reports / "figures" / "ablations"):
-        parts += [
-            "## Figure 3 of the paper",
-            "![Measured and published ablations](figures/ablations.png)",
-            ABLATION_TEXT,
+    with FileLock(reports / ".lock"):
+        for name, of_kind in tables.items():
+            (path := reports / "tables" / f"{name}.tex").unlink(missing_ok=True)
+            if of_kind:
+                path.write_text("\n\n".join(map(as_latex, of_kind)) + "\n", encoding="utf-8")
+        figures = list(figure_sections(results, compared, reports / "figures", deadline))
+        sections = [
+            Section(title="Findings", points=found),
+            *(
+                Section(title=title, tables=[table for name in names for table in tables[name]])
+                for title, names in TABLE_SECTIONS.items()
+            ),
+            *figures,
+            *provenance(results.summary, folders, options),
         ]
-    crossed = crossed_tables(summary)
-    details = {name: detail_tables(summary, subject) for name, subject in SUBJECTS.items()}
-    for name, tables in ({"methods": methods, "optimizers": optimizers, "crossed": crossed} | details).items():
-        parts += _tables(tables, reports / "tables" / f"{name}.tex")
+        for name, write in {"report.md": report_markdown, "report.html": report_html}.items():
+            (reports / name).write_text(write(reports.name, list(filter(None, sections))), encoding="utf-8")
 
-    if cost_figure(summary, reports / "figures" / "accuracy_vs_epochs"):
-        parts += ["## Accuracy against cost", "![Accuracy against epochs](figures/accuracy_vs_epochs.png)", COST_TEXT]
-    if progress_figure(summary, curves, reports / "figures" / "progress"):
-        parts += ["## Training progress", "![Accuracy during training](figures/progress.png)", PROGRESS_TEXT]
-    if learning_figure(summary, curves, reports / "figures" / "learning_curves"):
-        parts += ["## Learning curves", "![Training and held-out scores](figures/learning_curves.png)", LEARNING_TEXT]
-    if rate_figure(summary, trials, reports / "figures" / "accuracy_vs_rate"):
-        parts += ["## Accuracy against learning rate", "![The trials](figures/accuracy_vs_rate.png)", RATE_TEXT]
-    if stability_figure(summary, curves, reports / "figures" / "stability"):
-        parts += ["## Stability", "![Parameter distance and the gap](figures/stability.png)", STABILITY_TEXT]
+    main = tables["optimizers"] + tables["crossed"] if tables["crossed"] else tables["methods"] or tables["optimizers"]
+    twins = tables["gap"] if results.summary["parameter_distance"].notna().any() else []
+    _print([*main, *twins, *tables["published"]])
+    print("", *found, *figures[-1].points, sep="\n")
+    print(f"\nFor a browser: {reports / 'report.html'}\nReport: {reports / 'report.md'}")
 
-    facts = [f"- {name.capitalize()}: {listed(summary[name])}" for name in ("hardware", "precision", "versions")]
-    parts += ["## Environment", "\n".join(map(escape_markdown, facts))]
-    (reports / "report.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
-    twins = details["gap"] if summary["parameter_distance"].notna().any() else []
-    for table in [*(optimizers + crossed if crossed else methods or optimizers), *twins, *published]:
+
+def _tables(results: Results, compared: Sequence[Contest], worth: Sequence[Worth]) -> dict[str, list[Table]]:
+    """By the name of their file."""
+    return {
+        "methods": [score_table(each) for each in compared if each.subject == "Methods"],
+        "optimizers": [score_table(each) for each in compared if each.subject == "Optimizers"],
+        "crossed": crossed_tables(results.summary),
+        "published": published_tables(results.summary),
+        "reach": [reach_table(each.rows, each.reach) for each in worth if each.reach],
+        "equivalents": [equivalents_table(each.rows, each.equivalents) for each in worth if each.equivalents],
+        **{name: detail_tables(results.summary, subject) for name, subject in SUBJECTS.items()},
+    }
+
+
+def _print(tables: Sequence[Table]) -> None:
+    """A terminal is no place for a sweep of thousands."""
+    rows = 0
+    for table in tables:
+        if (rows := rows + len(table.rows)) > MOST_PRINTED_ROWS:
+            print(f"\nFrom {table.title} on, the tables are too long to print here.")
+            return
         print_table(table)
-    print("", *shortfall, f"Report: {reports / 'report.md'}", sep="\n")
-
-
-def _tables(tables: list[Table], path: Path) -> list[str]:
-    """Write them as LaTeX, and return them as Markdown."""
-    path.unlink(missing_ok=True)
-    if tables:
-        path.write_text("\n\n".join(map(as_latex, tables)) + "\n", encoding="utf-8")
-    return [as_markdown(table) for table in tables]

@@ -1,7 +1,7 @@
 """A suite's results folder, where the rows of separate commands add up."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from filelock import FileLock
@@ -52,10 +52,11 @@ class ResultsFolder:
             rows |= {line_id(result.summary): result for result in results}
             ordered = [rows[each] for each in map(entry_id, self.suite.entries) if each in rows]
             predictions = [row.predictions for row in ordered if row.predictions]
-            write_lines(self.path / "predictions.csv", PREDICTION_COLUMNS, predictions)
+            self._write_if_any("predictions.csv", PREDICTION_COLUMNS, predictions)
             write_lines(self.path / "curves.csv", CURVE_COLUMNS, [point for row in ordered for point in row.curve])
             write_lines(self.path / "summary.csv", SUMMARY_COLUMNS, self._with_suite(ordered))
-            self._list_unfinished([entry for entry in self.suite.entries if entry_id(entry) not in rows])
+            unfinished = [_unfinished(entry) for entry in self.suite.entries if entry_id(entry) not in rows]
+            self._write_if_any("unfinished.csv", UNFINISHED_COLUMNS, unfinished)
         return len(ordered)
 
     def _with_suite(self, rows: list[Result]) -> list[Line]:
@@ -66,12 +67,11 @@ class ResultsFolder:
         about["suite_command"] = suite.command
         return [row.summary | about | {"label_config": configs[row.summary["method"]]} for row in rows]
 
-    def _list_unfinished(self, entries: list[Entry]) -> None:
-        cells = [(*entry_id(entry)[: len(ROW_NAME)], entry.kind, entry.train.optimizer) for entry in entries]
-        if lines := [dict(zip(UNFINISHED_COLUMNS, each, strict=True)) for each in cells]:
-            write_lines(self.path / "unfinished.csv", UNFINISHED_COLUMNS, lines)
+    def _write_if_any(self, name: str, columns: Sequence[str], lines: list[Line]) -> None:
+        if lines:
+            write_lines(self.path / name, columns, lines)
         else:
-            (self.path / "unfinished.csv").unlink(missing_ok=True)
+            (self.path / name).unlink(missing_ok=True)
 
     def _read(self) -> tuple[dict[RowId, Result], list[Line]]:
         wanted = {entry_id(entry): entry for entry in self.suite.entries}
@@ -96,6 +96,10 @@ class ResultsFolder:
         rate = self.rates.get(entry_id(entry.search)) if entry.search else None
         # Rates lie a factor of two apart, and a spreadsheet may have rounded this one.
         return rate is None or (is_number(line["lr"]) and math.isclose(float(line["lr"]), rate, rel_tol=0.1))
+
+
+def _unfinished(entry: Entry) -> Line:
+    return dict(zip(ROW_NAME, entry_id(entry), strict=False)) | {"kind": entry.kind, "optimizer": entry.train.optimizer}
 
 
 def has_data(line: Line, fingerprints: Mapping[str, str]) -> bool:

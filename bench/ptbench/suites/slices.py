@@ -19,6 +19,12 @@ class Names(NamedTuple):
     seed: list[str]
 
 
+def written_names(name: Sequence[str]) -> Names:
+    """Of a row of a CSV file, given by those five cells."""
+    dataset, model, label, budget, seed = name
+    return Names([dataset], [model], [label.partition("[")[0] or label, label], [budget], [seed])
+
+
 def select(rows: Sequence[T], names: Callable[[T], Names], only: Sequence[str], origin: str) -> list[T]:
     """Values of one key are alternatives, and different keys must all match."""
     named = [names(row)._asdict() for row in rows]

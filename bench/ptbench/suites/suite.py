@@ -71,7 +71,7 @@ class Entry:
 class Suite:
     name: str  # of its output folders
     origin: str  # how messages refer to it
-    command: str  # that runs all of it
+    command: str  # that runs all of it from its own folder, whose path may name its author
     reference: str
     note: str
     corrupted: bool  # whether to score on corrupted images too, where they are supplied
@@ -113,7 +113,7 @@ def load_suite(suite: str, overrides: Sequence[str] = (), name: str | None = Non
     return Suite(
         name=_folder_name(path, overrides, name),
         origin=origin,
-        command=shlex.join(["ptbench", "run", suite, *options]),
+        command=shlex.join(["ptbench", "run", Path(suite).name, *options]),
         reference=outline.reference or ("single" if "single" in labels else ""),
         note=outline.note,
         corrupted=outline.corrupted,

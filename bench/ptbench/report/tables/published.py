@@ -7,11 +7,13 @@ import pandas as pd
 
 from ptbench.paper import SUITES
 from ptbench.paper.published import published
-from ptbench.report.cells import Cells, figure, over_seeds
-from ptbench.report.tables import CLEAN, CORRUPTED, Metric, Table, listed, protocol, setting_name
+from ptbench.report.document import Table
+from ptbench.report.tables.cells import CLEAN, CORRUPTED, Cells, Metric, figure, over_seeds
+from ptbench.report.wording import listed, protocol, setting_name
 
 CONTROLS = "No published figure for this protocol"
 QUOTED = "Quoted only: not run here"
+BESIDE = ["Published", "Difference"]
 
 
 def published_tables(summary: pd.DataFrame) -> list[Table]:
@@ -32,7 +34,7 @@ def published_tables(summary: pd.DataFrame) -> list[Table]:
 def _table(title: str, rows: pd.DataFrame, lines: pd.DataFrame, metrics: list[Metric]) -> Table:
     compared = [metric for metric in metrics if lines[metric.column].notna().any()]
     shown = [metric for metric in metrics if metric in compared or metric in metrics[:2]]
-    measured = list(over_seeds(rows, {metric.column: metric.form for metric in shown}))
+    measured = list(over_seeds(rows, shown, rank=False))
     groups: dict[str, list[list[str]]] = {}
     notes: dict[str, list[str]] = {}
     for heading, ours, line in _pairs(measured, lines):
@@ -47,7 +49,7 @@ def _table(title: str, rows: pd.DataFrame, lines: pd.DataFrame, metrics: list[Me
             notes.setdefault(line["note"], []).append(named["method"])
     headers = ["Method", "Epochs", "Seeds"]
     for metric in shown:
-        headers += [metric.header, *["Published", "Difference"] * (metric in compared)]
+        headers += [metric.header, *BESIDE * (metric in compared)]
     sentences = [
         protocol(rows),
         "A figure after ± is a standard error, and a difference is measured less published.",
@@ -55,7 +57,7 @@ def _table(title: str, rows: pd.DataFrame, lines: pd.DataFrame, metrics: list[Me
         *["Published figures are read from the plot."] * bool(lines["panel"].notna().any()),
         *(f"For {_named(labels)}, {note}." for note, labels in notes.items()),
     ]
-    return Table(title=title, caption=" ".join(sentences), headers=headers, groups=groups)
+    return Table(title=title, caption=" ".join(sentences), headers=headers, groups=groups, attached=BESIDE)
 
 
 def _pairs(measured: list[Cells], lines: pd.DataFrame) -> Iterator[tuple[str, Cells | None, dict[str, Any]]]:

@@ -1,0 +1,64 @@
+"""Rows of several folders that must not be pooled."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from ptbench.errors import BadInput
+from ptbench.report.frames import LABEL, LINE, ROW, SETTING
+from ptbench.report.settings import settings
+from ptbench.report.wording import setting_name
+
+
+def check_poolable(rows: pd.DataFrame, folders: Sequence[Path]) -> None:
+    if len(folders) > 1:
+        _check_images(rows, folders)
+        _check_labels(rows, folders)
+
+
+def _clash(rows: pd.DataFrame, keys: list[str], values: pd.Series) -> pd.DataFrame:
+    """Two rows of different folders that agree in the keys and differ in their values, or none."""
+    distinct = rows.assign(value=values).dropna(subset="value").drop_duplicates([*keys, "folder"])
+    distinct = distinct.drop_duplicates([*keys, "value"])
+    later = distinct[distinct.duplicated(keys)][:1]
+    return pd.concat([distinct.merge(later[keys])[:1], later])
+
+
+def _check_images(rows: pd.DataFrame, folders: Sequence[Path]) -> None:
+    if len(pair := _clash(rows, SETTING, rows["data"])):
+        sides = (
+            f"{folders[row.folder]} has {row.train_images:,.0f} training and {row.scored_images:,.0f} "
+            f"{row.evaluate_on} images ({row.data})"
+            for row in pair.itertuples()
+        )
+        raise BadInput(
+            f"cannot pool {setting_name(*pair[SETTING].iloc[0])}, since the images differ: {', but '.join(sides)}. "
+            "Report these folders separately"
+        )
+
+
+def _check_labels(rows: pd.DataFrame, folders: Sequence[Path]) -> None:
+    """The hashes decide, and the columns say what differs. For rows without a hash, the columns decide too."""
+    columns = settings(rows)
+    described = columns.assign(lr=columns["lr"].mask(rows["tuning_epochs"].notna(), "tune"), members="")
+    hashed = (rows["label_config"] != "").groupby([rows[key] for key in LABEL]).transform("all")
+    identity = rows["label_config"].where(hashed, described.astype(str).agg(" ".join, axis=1))
+    for keys, values, shown in (
+        (LABEL, identity, described.assign(members=columns["members"])),
+        (LINE, columns["lr"] + " " + columns["members"], columns),  # these two may follow the budget
+        (ROW, rows["config"].mask(hashed), columns),
+    ):
+        if len(pair := _clash(rows.assign(place=rows.index), keys, values)):
+            first, second = (shown.loc[place] for place in pair["place"])
+            changes = [
+                f"{key} is {first[key] or 'not given'} and {second[key] or 'not given'}"
+                for key in shown
+                if first[key] != second[key]
+            ]
+            raise BadInput(
+                f"cannot pool '{pair['method'].iloc[0]}' on {setting_name(*pair[SETTING].iloc[0])}, since its "
+                f"configuration differs between {' and '.join(str(folders[each]) for each in pair['folder'])}: "
+                f"{'; '.join(changes) or 'its code differs, or how its settings are written'}. "
+                "Give one of them another label, or report these folders separately"
+            )

@@ -1,0 +1,1 @@
+"""What the figures show, and the one way in which they are drawn."""

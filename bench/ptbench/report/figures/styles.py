@@ -1,0 +1,86 @@
+"""Each label's colour, marker and dashes, which it keeps in every figure of a report."""
+
+from collections import Counter
+from itertools import cycle
+from typing import NamedTuple
+
+import pandas as pd
+import seaborn as sns
+
+from ptbench.report.labels import split, with_optimizer
+
+# Okabe and Ito's colours without their yellow, which is faint on white, and four of Paul Tol's.
+BLACK, BLUE, GREEN, VERMILION = "#000000", "#0072b2", "#009e73", "#d55e00"
+ORANGE, SKY, PINK = "#e69f00", "#56b4e9", "#cc79a7"
+INDIGO, WINE, OLIVE, GREY = "#332288", "#882255", "#999933", "#999999"
+MARKERS = {
+    **{BLACK: "o", BLUE: "s", GREEN: "^", VERMILION: "D", ORANGE: "v", SKY: "P", PINK: "X"},
+    **{WINE: "<", OLIVE: ">", INDIGO: "p", GREY: "h"},
+}
+DASHES: list[tuple[float, ...]] = [(), (3.5, 1.5), (1, 1.2), (4, 1.2, 1, 1.2)]
+
+# These have their colour in every report. Optimizers that the built-in suites never set beside an ensemble reuse some.
+USUAL = {
+    **{"single": BLACK, "independent": BLUE, "snapshot": GREEN, "prune_tune": VERMILION, "unpruned": ORANGE},
+    **{"independent_full": SKY, "sgd": OLIVE, "momentum": INDIGO, "adam": PINK},
+    **{"nesterov": BLACK, "momentum_ema": SKY, "adagrad": ORANGE, "rmsprop": WINE, "adamw": GREY},
+}
+
+SPARE_FIRST = [WINE, SKY, OLIVE, INDIGO, PINK, GREY, ORANGE, GREEN, BLUE, VERMILION, BLACK]
+
+LARGEST_SMALL_SWEEP = len(DASHES)
+
+
+class Style(NamedTuple):
+    color: str
+    marker: str
+    dashes: tuple[float, ...] = ()
+    hollow: bool = False
+    name: str = ""  # in a legend, if not the label
+
+
+class Styles(NamedTuple):
+    of: dict[str, Style]  # by label, and by the name of a crowd
+    crowds: dict[str, str]  # by label: the one line that stands for its sweep, if that is too large to tell apart
+
+
+def styles(summary: pd.DataFrame) -> Styles:
+    labels = summary[["method", "kind", "optimizer"]].drop_duplicates("method")
+    names = [split(label)[0] for label in labels["method"]]
+    sizes, several_optimizers = Counter(names), labels["optimizer"].nunique() > 1
+    colours, found, taken = _colours(list(sizes)), Styles({}, {}), Counter[str]()
+    for (label, kind, optimizer), name in zip(labels.itertuples(index=False), names, strict=True):
+        line, shown = label, with_optimizer(label, optimizer) if kind == "single" and several_optimizers else label
+        if sizes[name] > LARGEST_SMALL_SWEEP:
+            line = shown = found.crowds[label] = f"{name} (range of its sweep)"
+        if line not in found.of:
+            found.of[line] = variant(colours[name], taken[colours[name]])._replace(name=shown)
+            taken[colours[name]] += 1
+        found.of[label] = found.of[line]
+    return found
+
+
+def _colours(names: list[str]) -> dict[str, str]:
+    """A sweep's points share their name's. If there are too few to go round, `sgd_long` first shares that of `sgd`."""
+    colours = {name: USUAL[name] for name in names if name in USUAL}
+    free = [colour for colour in SPARE_FIRST if colour not in colours.values()]
+    if len(names) > len(colours) + len(free):
+        for stem in sorted(colours, key=len, reverse=True):
+            if kin := next((name for name in names if name.startswith(stem) and name not in colours), None):
+                colours[kin] = colours[stem]
+    return colours | dict(zip([name for name in names if name not in colours], cycle(free or SPARE_FIRST)))
+
+
+def variant(colour: str, number: int) -> Style:
+    """Lines of one colour differ in both marker and dashes."""
+    markers = list(MARKERS.values())
+    return Style(colour, markers[(list(MARKERS).index(colour) + number) % len(markers)], DASHES[number % len(DASHES)])
+
+
+def shades(colour: str, count: int) -> list[Style]:
+    """For the lines of one method. More than dashes can tell apart also run from light to dark."""
+    lines = [variant(colour, number) for number in range(count)]
+    if count <= LARGEST_SMALL_SWEEP:
+        return lines
+    ramp = sns.blend_palette(["white", colour, "black"], count + 2 * (count // 3)).as_hex()[count // 3 :]
+    return [line._replace(color=shade) for line, shade in zip(lines, ramp, strict=False)]
