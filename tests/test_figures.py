@@ -51,12 +51,12 @@ def test_differences_are_drawn_with_the_tables_intervals(tmp_path, drawn):
 
 
 def test_a_large_sweep_is_a_range_beside_the_others_and_has_its_own_figure(tmp_path, drawn):
-    rows = [row(f"s[lr={10**-n},masks={m}]", 0, 50 + n + 10 * (m == "b")) for n in range(3) for m in "ab"]
+    rows = [row(f"s[lr={10**-n},masks={m}]", 0, 50 + n + 10 * (m == "b")) for n in range(9) for m in "ab"]
     figures = drawn(write(tmp_path, rows))
-    assert lines(figures["accuracy_vs_epochs"].axes[0]) == [[[8, 56]], [[8, 50], [8, 62]]]
+    assert lines(figures["accuracy_vs_epochs"].axes[0]) == [[[8, 59]], [[8, 50], [8, 68]]]
     by_rate, by_masks = figures["sweeps"].axes
-    assert (lines(by_rate)[1], by_rate.get_xscale()) == ([[0.01, 62], [0.1, 61], [1, 60]], "log")
-    assert ([each.get_text() for each in by_masks.get_xticklabels()], len(by_masks.lines)) == (["a", "b"], 3)
+    assert (lines(by_rate)[1][-3:], by_rate.get_xscale()) == ([[0.01, 62], [0.1, 61], [1, 60]], "log")
+    assert ([each.get_text() for each in by_masks.get_xticklabels()], len(by_masks.lines)) == (["a", "b"], 9)
 
 
 def test_usual_methods_keep_their_colour_in_any_company_and_no_two_labels_look_alike(tmp_path):
@@ -68,6 +68,8 @@ def test_usual_methods_keep_their_colour_in_any_company_and_no_two_labels_look_a
     assert [few[label].color for label in usual] == [many[label].color for label in usual]
     assert len({style.color for style in few.values()}) == len(usual)
     assert len({style[:3] for style in many.values()}) == len(many)
+    swept = read(tmp_path, [row(f"mine[optimizer={name}]", 0, 50, optimizer=name) for name in usual[5:]]).summary
+    assert [style.color for style in styles(swept).of.values()] == [few[name].color for name in usual[5:]]
 
 
 @pytest.mark.parametrize("labels", [LABELS[:9], [f"a_long_name_{'x' * 40}[of=a_sweep,point={n}]" for n in range(2)]])

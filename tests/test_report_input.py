@@ -88,7 +88,7 @@ def test_folders_add_seeds_and_labels_and_count_a_shared_row_once(tmp_path):
     whole = seeds("single", [50, 54, 52], suite_rows=1) + seeds("mine", [51, 56, 52], suite_rows=1, lr=0.3)
     results = pooled(tmp_path, whole[:2], whole[1:5], [whole[5], whole[0] | {"accuracy": 1, "execution": "other"}])
     assert score_tables(results) == score_tables(read_results([write(tmp_path / "whole", whole)]))
-    assert results.remarks == ["Of 1 row trained again in a later folder, only the first training counts."]
+    assert results.remarks == ["A later folder has another training of 1 row. Only the first counts."]
 
 
 @pytest.mark.parametrize(
@@ -124,6 +124,12 @@ def test_rows_that_differ_under_one_label_are_not_pooled(tmp_path, first, second
 )
 def test_rows_that_only_seem_to_differ_are_pooled(tmp_path, first, second):
     assert len(pooled(tmp_path, [row("single", 0, 50) | first], [row("single", 1, 50) | second]).summary) == 2
+
+
+def test_nor_are_they_pooled_in_one_file_that_was_joined_by_hand(tmp_path):
+    with pytest.raises(BadInput, match="lr is 1 and 2"):
+        pooled(tmp_path, [row("single", 0, 50, label_config="a"), row("single", 1, 50, label_config="b", lr=2)])
+    assert len(pooled(tmp_path, [row("single", 0, 50), row("single", 1, 50, label_config="b", more=2)]).summary) == 2
 
 
 def test_a_slice_leaves_out_other_rows_and_their_clashes(tmp_path):

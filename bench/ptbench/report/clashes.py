@@ -1,4 +1,4 @@
-"""Rows of several folders that must not be pooled."""
+"""Rows that must not be pooled."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,15 +12,15 @@ from ptbench.report.wording import setting_name
 
 
 def check_poolable(rows: pd.DataFrame, folders: Sequence[Path]) -> None:
-    if len(folders) > 1:
-        _check_images(rows, folders)
+    """One folder can hold such rows too, if it was put together by hand."""
+    _check_images(rows, folders)
+    if len(folders) > 1 or len(_clash(rows, LABEL, rows["label_config"])):
         _check_labels(rows, folders)
 
 
 def _clash(rows: pd.DataFrame, keys: list[str], values: pd.Series) -> pd.DataFrame:
-    """Two rows of different folders that agree in the keys and differ in their values, or none."""
-    distinct = rows.assign(value=values).dropna(subset="value").drop_duplicates([*keys, "folder"])
-    distinct = distinct.drop_duplicates([*keys, "value"])
+    """Two rows that agree in the keys and differ in their values, or none."""
+    distinct = rows.assign(value=values, place=rows.index).drop_duplicates([*keys, "value"])
     later = distinct[distinct.duplicated(keys)][:1]
     return pd.concat([distinct.merge(later[keys])[:1], later])
 
@@ -40,16 +40,21 @@ def _check_images(rows: pd.DataFrame, folders: Sequence[Path]) -> None:
 
 def _check_labels(rows: pd.DataFrame, folders: Sequence[Path]) -> None:
     """The hashes decide, and the columns say what differs. For rows without a hash, the columns decide too."""
+
+    def of_folder(keys: list[str], values: pd.Series) -> pd.Series:
+        """A folder's rows are of one suite, even where an older one of them has fewer columns."""
+        return values.groupby([rows[key] for key in (*keys, "folder")]).transform("first")
+
     columns = settings(rows)
-    described = columns.assign(lr=columns["lr"].mask(rows["tuning_epochs"].notna(), "tune"), members="")
+    columns_as_written = columns.assign(lr=columns["lr"].mask(rows["tuning_epochs"].notna(), "tune"))
+    described = of_folder(LABEL, columns_as_written.drop(columns="members").agg(" ".join, axis=1))
     hashed = (rows["label_config"] != "").groupby([rows[key] for key in LABEL]).transform("all")
-    identity = rows["label_config"].where(hashed, described.astype(str).agg(" ".join, axis=1))
     for keys, values, shown in (
-        (LABEL, identity, described.assign(members=columns["members"])),
-        (LINE, columns["lr"] + " " + columns["members"], columns),  # these two may follow the budget
-        (ROW, rows["config"].mask(hashed), columns),
+        (LABEL, rows["label_config"].where(hashed, described), columns_as_written),
+        (LINE, of_folder(LINE, columns["lr"] + " " + columns["members"]), columns),  # these may follow the budget
+        (ROW, rows["config"].mask(hashed, ""), columns),
     ):
-        if len(pair := _clash(rows.assign(place=rows.index), keys, values)):
+        if len(pair := _clash(rows, keys, values)):
             first, second = (shown.loc[place] for place in pair["place"])
             changes = [
                 f"{key} is {first[key] or 'not given'} and {second[key] or 'not given'}"

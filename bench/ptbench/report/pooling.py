@@ -111,4 +111,4 @@ def _unlisted(rows: pd.DataFrame, folders: Sequence[Path]) -> Iterator[str]:
 def _repeated(rows: pd.DataFrame) -> Iterator[str]:
     """Copies of one training need no word, but another training of the same seed is dropped."""
     if again := rows.drop_duplicates([*ROW, "execution", "train_seconds"]).duplicated(ROW).sum():
-        yield f"Of {counted(again, 'row')} trained again in a later folder, only the first training counts."
+        yield f"A later folder has another training of {counted(again, 'row')}. Only the first counts."

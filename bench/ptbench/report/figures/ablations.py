@@ -56,7 +56,7 @@ def _panels(rows: pd.DataFrame, styles: Styles) -> Iterator[Panel]:
 
 def _panel(title: str, points: pd.DataFrame, x: Axis, styles: Styles) -> Panel:
     labels = points.groupby("line", sort=False)["label"].first()
-    own = {line: variant(styles.of[label].color if label in styles.of else GREY, 0) for line, label in labels.items()}
+    own = {line: variant(styles.colours.get(label, GREY), 0) for line, label in labels.items()}
 
     def published(axes: Axes) -> None:
         for line, theirs in points.groupby("line"):

@@ -9,10 +9,20 @@ from matplotlib.axes import Axes
 
 from ptbench.report.contests import Contest
 from ptbench.report.figures.cost import BANDS, by_subject, largest_budgets
-from ptbench.report.figures.lines import MOST_LINES, NO_LINE, RING, Axis, accuracy_axis, line_panel, means, set_axis
+from ptbench.report.figures.lines import (
+    NO_LINE,
+    RING,
+    Axis,
+    accuracy_axis,
+    by_line,
+    first_lines,
+    line_panel,
+    means,
+    set_axis,
+)
 from ptbench.report.figures.reference import reference_level
 from ptbench.report.figures.sheets import Panel, Plot
-from ptbench.report.figures.styles import GREY, Style, Styles
+from ptbench.report.figures.styles import GREY, MOST_LINES, Style, Styles
 
 FEWEST_IN_A_BIN = 20
 
@@ -95,6 +105,7 @@ def _disagreement_panel(title: str, rows: pd.DataFrame, styles: Styles) -> Panel
     points = points.assign(
         x=100 * points["disagreement"], line=points["method"].map(lambda each: styles.crowds.get(each, each))
     )
+    lines = points["line"].nunique()
     shown = {name: styles.of[name] for name in points["line"].unique()[:MOST_LINES]}
     points = points[points["line"].isin(list(shown))]
 
@@ -102,24 +113,15 @@ def _disagreement_panel(title: str, rows: pd.DataFrame, styles: Styles) -> Panel
         colours = [shown[name].color for name in points["line"]]
         axes.vlines(points["x"], points["member_accuracy"], points["accuracy"], colors=colours, linewidth=0.9)
         axes.scatter(points["x"], points["member_accuracy"], marker="_", c=colours, linewidths=1.1)
-        sns.scatterplot(
-            points,
-            x="x",
-            y="accuracy",
-            hue="line",
-            style="line",
-            palette={name: style.color for name, style in shown.items()},
-            markers={name: style.marker for name, style in shown.items()},
-            legend=False,
-            zorder=3,
-            ax=axes,
-        )
+        sns.scatterplot(points, x="x", y="accuracy", zorder=3, ax=axes, **by_line(shown))
         axes.margins(0.08)
         set_axis(axes.xaxis, axes.set_xscale, Axis("x", "Disagreement (% of images)"), points["x"])
         set_axis(axes.yaxis, axes.set_yscale, accuracy_axis(rows), points["accuracy"])
 
-    legend = {name: style._replace(dashes=NO_LINE) for name, style in shown.items()}
-    return Panel(title=title, paint=paint, legend=legend, marks={"mean member": Style(GREY, "_", NO_LINE)})
+    legend = {name: style._replace(dashes=NO_LINE, name=name) for name, style in shown.items()}
+    return Panel(
+        title=title + first_lines(lines), paint=paint, legend=legend, marks={"mean member": Style(GREY, "_", NO_LINE)}
+    )
 
 
 def _at_largest_budgets(contest: Contest, wanted: pd.Series) -> Iterator[tuple[float, pd.DataFrame]]:

@@ -14,9 +14,8 @@ from matplotlib.ticker import FixedLocator, FormatStrFormatter, LogLocator, MaxN
 from matplotlib.transforms import ScaledTranslation
 
 from ptbench.report.figures.sheets import Panel, fold
-from ptbench.report.figures.styles import GREY, Style
+from ptbench.report.figures.styles import GREY, MOST_LINES, Style
 
-MOST_LINES = 16
 PANELS_IN_A_SHEET = 3
 SHIFT_INCHES = 0.06
 
@@ -79,8 +78,18 @@ def line_panel(
         set_axis(axes.xaxis, axes.set_xscale, x, steps["x"])
         set_axis(axes.yaxis, axes.set_yscale, y, steps["y"])
 
-    title += f"\nThe first {MOST_LINES} of {len(names):,} lines" * (len(names) > MOST_LINES)
-    return Panel(title=title, paint=paint, legend=shown, marks=dict(marks or {}))
+    return Panel(title=title + first_lines(len(names)), paint=paint, legend=shown, marks=dict(marks or {}))
+
+
+def first_lines(count: int) -> str:
+    """What a title adds when its panel leaves some out."""
+    return f"\nThe first {MOST_LINES} of {count:,} lines" if count > MOST_LINES else ""
+
+
+def by_line(styles: Mapping[str, Style]) -> dict[str, object]:
+    """Has seaborn take colours and markers from the column `line`. The sheet has the legend."""
+    palette, markers = ({name: getattr(style, part) for name, style in styles.items()} for part in ("color", "marker"))
+    return {"hue": "line", "style": "line", "palette": palette, "markers": markers, "legend": False}
 
 
 def _draw(axes: Axes, steps: pd.DataFrame, styles: dict[str, Style]) -> None:
@@ -90,17 +99,13 @@ def _draw(axes: Axes, steps: pd.DataFrame, styles: dict[str, Style]) -> None:
         steps.reset_index(drop=True),
         x="x",
         y="y",
-        hue="line",
-        style="line",
-        palette={name: style.color for name, style in styles.items()},
-        markers={name: style.marker for name, style in styles.items()},
         dashes={name: style.dashes for name, style in styles.items()},
         hue_order=list(steps["line"].unique()),
         estimator=None,
         sort=False,
-        legend=False,
         markeredgecolor="auto",
         ax=axes,
+        **by_line(styles),
     )
     inches, faint = axes.figure.dpi_scale_trans, min(0.18, 1 / len(styles))  # many bands must not hide the lines
     lone = steps.drop_duplicates("line", keep=False)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 import seaborn as sns
+from matplotlib.colors import to_hex
 
 from ptbench.report.labels import split, with_optimizer
 
@@ -28,7 +29,7 @@ USUAL = {
 
 SPARE_FIRST = [WINE, SKY, OLIVE, INDIGO, PINK, GREY, ORANGE, GREEN, BLUE, VERMILION, BLACK]
 
-LARGEST_SMALL_SWEEP = len(DASHES)
+MOST_LINES = 16  # in a panel
 
 
 class Style(NamedTuple):
@@ -41,22 +42,28 @@ class Style(NamedTuple):
 
 class Styles(NamedTuple):
     of: dict[str, Style]  # by label, and by the name of a crowd
-    crowds: dict[str, str]  # by label: the one line that stands for its sweep, if that is too large to tell apart
+    colours: dict[str, str]  # by label: the colour of which its own may be a shade
+    crowds: dict[str, str]  # by label: the one line that stands for its sweep, where there is no room for them all
 
 
 def styles(summary: pd.DataFrame) -> Styles:
-    labels = summary[["method", "kind", "optimizer"]].drop_duplicates("method")
-    names = [split(label)[0] for label in labels["method"]]
-    sizes, several_optimizers = Counter(names), labels["optimizer"].nunique() > 1
-    colours, found, taken = _colours(list(sizes)), Styles({}, {}), Counter[str]()
-    for (label, kind, optimizer), name in zip(labels.itertuples(index=False), names, strict=True):
-        line, shown = label, with_optimizer(label, optimizer) if kind == "single" and several_optimizers else label
-        if sizes[name] > LARGEST_SMALL_SWEEP:
-            line = shown = found.crowds[label] = f"{name} (range of its sweep)"
-        if line not in found.of:
-            found.of[line] = variant(colours[name], taken[colours[name]])._replace(name=shown)
-            taken[colours[name]] += 1
-        found.of[label] = found.of[line]
+    labels = summary.loc[summary["status"] != "unfinished", ["method", "kind", "optimizer"]].drop_duplicates("method")
+    several_optimizers = labels["optimizer"].nunique() > 1
+    sweeps: dict[str, dict[str, str]] = {}  # by the name that decides the colour: each label's text in a legend
+    for label, kind, optimizer in labels.itertuples(index=False):
+        name, point = split(label)
+        named = sweeps.setdefault(optimizer if kind == "single" and "optimizer" in point else name, {})
+        named[label] = with_optimizer(label, optimizer) if kind == "single" and several_optimizers else label
+
+    found, taken = Styles({}, {}, {}), Counter[str]()
+    for name, colour in _colours(list(sweeps)).items():
+        points = sweeps[name]
+        for (label, text), style in zip(points.items(), shades(colour, len(points), taken[colour]), strict=True):
+            found.of[label], found.colours[label] = style._replace(name=text), colour
+        if len(points) > len(DASHES) and len(labels) > MOST_LINES:
+            found.crowds.update(dict.fromkeys(points, crowd := f"{name}[…]"))
+            found.of[crowd] = variant(colour, taken[colour])._replace(name=f"{crowd}: median and range")
+        taken[colour] += len(points)
     return found
 
 
@@ -77,10 +84,10 @@ def variant(colour: str, number: int) -> Style:
     return Style(colour, markers[(list(MARKERS).index(colour) + number) % len(markers)], DASHES[number % len(DASHES)])
 
 
-def shades(colour: str, count: int) -> list[Style]:
+def shades(colour: str, count: int, taken: int = 0) -> list[Style]:
     """For the lines of one method. More than dashes can tell apart also run from light to dark."""
-    lines = [variant(colour, number) for number in range(count)]
-    if count <= LARGEST_SMALL_SWEEP:
+    lines = [variant(colour, taken + number) for number in range(count)]
+    if count <= len(DASHES):
         return lines
-    ramp = sns.blend_palette(["white", colour, "black"], count + 2 * (count // 3)).as_hex()[count // 3 :]
-    return [line._replace(color=shade) for line, shade in zip(lines, ramp, strict=False)]
+    ramp = sns.blend_palette(["white", colour, "black"], as_cmap=True)
+    return [line._replace(color=to_hex(ramp(0.25 + 0.5 * place / (count - 1)))) for place, line in enumerate(lines)]

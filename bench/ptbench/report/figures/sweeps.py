@@ -27,7 +27,7 @@ def sweep_plot(summary: pd.DataFrame, styles: Styles) -> Plot:
 def _panels(summary: pd.DataFrame, styles: Styles) -> Iterator[Panel]:
     points = [
         (label, name, key, value, join(name, {other: point[other] for other in point if other != key}))
-        for label in summary["method"].unique()
+        for label in summary.loc[summary["ok"], "method"].unique()
         for name, point in [split(label)]
         for key, value in point.items()
     ]
@@ -36,7 +36,7 @@ def _panels(summary: pd.DataFrame, styles: Styles) -> Iterator[Panel]:
     ):
         line_styles: dict[str, Style] = {}
         for _, lines in swept.drop_duplicates("line").groupby("name"):
-            line_styles |= zip(lines["line"], shades(styles.of[lines["method"].iloc[0]].color, len(lines)), strict=True)
+            line_styles |= zip(lines["line"], shades(styles.colours[lines["method"].iloc[0]], len(lines)), strict=True)
         for (dataset, model, budget), rows in summary[summary["ok"]].groupby([*SETTING, "budget"], sort=False):
             if (ends := rows[["method", "accuracy", "over"]].merge(swept))["value"].nunique() > 1:
                 x, ends["x"] = _axis(key, ends["value"])
