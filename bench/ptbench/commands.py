@@ -29,6 +29,7 @@ STANDARD_SECONDS = 3600
 # What a time limit leaves for the report, and for combining the members' logits.
 REPORT_SECONDS = 4.0
 SECONDS_PER_LOGIT = 1e-7
+LAST_FIGURE_SECONDS = 1.0  # of the report's, to finish a figure and write the pages
 
 
 def choose(prepare: Callable[[str], Experiment], device: torch.device) -> Experiment:
@@ -127,7 +128,7 @@ def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
         print(f"{lacking} of the rows have no scores on these corrupted images, since their weights are not stored.")
     if experiment.rows_in_folder:
         print(f"Results: {experiment.folder.path}")
-        render([experiment.folder.path], reports / experiment.suite.name, deadline=limit)
+        render([experiment.folder.path], reports / experiment.suite.name, deadline=limit - LAST_FIGURE_SECONDS)
     if experiment.failures:
         return Exit.FAILED
     return Exit.UNFINISHED if still_open else Exit.COMPLETE

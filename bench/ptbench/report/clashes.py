@@ -10,6 +10,8 @@ from ptbench.report.frames import LABEL, LINE, ROW, SETTING
 from ptbench.report.settings import settings
 from ptbench.report.wording import setting_name
 
+OLDER_ROWS = ". If only one side records a setting, run the other's suite again, which trains nothing"
+
 
 def check_poolable(rows: pd.DataFrame, folders: Sequence[Path]) -> None:
     """One folder can hold such rows too, if it was put together by hand."""
@@ -66,4 +68,5 @@ def _check_labels(rows: pd.DataFrame, folders: Sequence[Path]) -> None:
                 f"configuration differs between {' and '.join(str(folders[each]) for each in pair['folder'])}: "
                 f"{'; '.join(changes) or 'its code differs, or how its settings are written'}. "
                 "Give one of them another label, or report these folders separately"
+                + ("" if hashed[pair["place"]].all() else OLDER_ROWS)
             )

@@ -9,7 +9,7 @@ from ptbench.paper.published import figure3
 from ptbench.report.figures.cost import BANDS
 from ptbench.report.figures.lines import Axis, line_panel, stacked
 from ptbench.report.figures.sheets import Panel, Plot
-from ptbench.report.figures.styles import DASHES, GREY, Style, Styles, variant
+from ptbench.report.figures.styles import DASHES, GREY, TAUPE, Style, Styles, variant
 from ptbench.report.labels import split
 from ptbench.report.wording import setting_name
 
@@ -56,7 +56,7 @@ def _panels(rows: pd.DataFrame, styles: Styles) -> Iterator[Panel]:
 
 def _panel(title: str, points: pd.DataFrame, x: Axis, styles: Styles) -> Panel:
     labels = points.groupby("line", sort=False)["label"].first()
-    own = {line: variant(styles.colours.get(label, GREY), 0) for line, label in labels.items()}
+    own = {line: variant(styles.colours.get(label, TAUPE), 0) for line, label in labels.items()}
 
     def published(axes: Axes) -> None:
         for line, theirs in points.groupby("line"):

@@ -10,24 +10,26 @@ from matplotlib.colors import to_hex
 
 from ptbench.report.labels import split, with_optimizer
 
-# Okabe and Ito's colours without their yellow, which is faint on white, and four of Paul Tol's.
+# Okabe and Ito's colours without their yellow, which is faint on white. The last four add no pair that is closer
+# than theirs, in CAM02-UCS, with full deuteranopia, protanopia or tritanopia.
 BLACK, BLUE, GREEN, VERMILION = "#000000", "#0072b2", "#009e73", "#d55e00"
 ORANGE, SKY, PINK = "#e69f00", "#56b4e9", "#cc79a7"
-INDIGO, WINE, OLIVE, GREY = "#332288", "#882255", "#999933", "#999999"
+INDIGO, WINE, BROWN, TAUPE = "#332288", "#882255", "#554400", "#ccbbaa"
+GREY = "#999999"  # for marks that are no label's
 MARKERS = {
     **{BLACK: "o", BLUE: "s", GREEN: "^", VERMILION: "D", ORANGE: "v", SKY: "P", PINK: "X"},
-    **{WINE: "<", OLIVE: ">", INDIGO: "p", GREY: "h"},
+    **{WINE: "<", BROWN: ">", INDIGO: "p", TAUPE: "h"},
 }
 DASHES: list[tuple[float, ...]] = [(), (3.5, 1.5), (1, 1.2), (4, 1.2, 1, 1.2)]
 
 # These have their colour in every report. Optimizers that the built-in suites never set beside an ensemble reuse some.
 USUAL = {
     **{"single": BLACK, "independent": BLUE, "snapshot": GREEN, "prune_tune": VERMILION, "unpruned": ORANGE},
-    **{"independent_full": SKY, "sgd": OLIVE, "momentum": INDIGO, "adam": PINK},
-    **{"nesterov": BLACK, "momentum_ema": SKY, "adagrad": ORANGE, "rmsprop": WINE, "adamw": GREY},
+    **{"independent_full": SKY, "sgd": BROWN, "momentum": INDIGO, "adam": PINK},
+    **{"nesterov": BLACK, "momentum_ema": SKY, "adagrad": ORANGE, "rmsprop": WINE, "adamw": TAUPE},
 }
 
-SPARE_FIRST = [WINE, SKY, OLIVE, INDIGO, PINK, GREY, ORANGE, GREEN, BLUE, VERMILION, BLACK]
+SPARE_FIRST = [WINE, SKY, BROWN, INDIGO, PINK, TAUPE, ORANGE, GREEN, BLUE, VERMILION, BLACK]
 
 MOST_LINES = 16  # in a panel
 
