@@ -1,3 +1,4 @@
+import joblib
 import matplotlib
 import numpy as np
 import pytest
@@ -55,7 +56,8 @@ def drawn(monkeypatch):
 
     def draw(folder):
         monkeypatch.setattr("matplotlib.figure.Figure.savefig", keep)
-        render([folder], folder / "report")
+        with joblib.parallel_config("sequential"):
+            render([folder], folder / "report")
         return figures
 
     with matplotlib.rc_context(RC):  # ticks are made late, from the settings of that moment

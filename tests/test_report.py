@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from helpers import ROOT, row
-from ptbench.report.contests import contests, leaders
+from ptbench.report.contests import contests
 from ptbench.report.findings import findings
 from ptbench.report.pooling import read_results
 from ptbench.report.readings import worths
@@ -83,13 +83,6 @@ def test_budgets_are_ranked_apart_and_a_diverged_seed_wins_nothing(tmp_path):
     results = read(tmp_path, CONTEST + lucky + longer)
     assert bold(score_tables(results)["Methods"], ACCURACY) == ["ahead", "close", "behind"]
     assert "1 row diverged: lucky." in said(results)
-
-
-def test_the_truly_best_line_is_bold_95_times_in_100(tmp_path):
-    rows = read(tmp_path, [each for label in "abcdef" for each in seeds(label, [50] * 3)]).summary
-    random, edge = np.random.default_rng(0), 0.01 * (rows["method"] == "a")
-    tables = (rows.assign(accuracy=50 + edge + random.normal(size=len(rows))) for _ in range(300))
-    assert np.mean([(8, "a") in leaders(each, "accuracy", 1) for each in tables]) >= 0.95
 
 
 def test_test_noise_is_given_apart_and_only_where_every_pair_has_predictions(tmp_path):

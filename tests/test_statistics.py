@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from ptbench.report.statistics import bootstrap_margin, crossing, paired
+from ptbench.report.statistics import bootstrap_margin, crossing, paired, unbeaten
 from ptbench.results.predictions import prediction_columns
 
 FINE = 1e-9
@@ -72,6 +72,12 @@ def test_in_a_table_each_interval_covers_and_a_false_star_is_rare(effects):
 
 def test_seeds_that_agree_by_chance_on_a_small_test_set_make_no_star():
     assert simulate([0], 2, step=0.2, spread=0.2).mean() > 0.95 - SLACK
+
+
+def test_the_truly_best_row_is_unbeaten_95_times_in_100_and_a_far_worse_one_seldom():
+    random, effects = np.random.default_rng(0), np.array([0.01, 0, 0, 0, 0, -12])[:, None]
+    found = np.mean([unbeaten(effects + random.normal(size=(6, 4)), np.zeros(6), FINE) for _ in range(1000)], axis=0)
+    assert (found[0] >= 0.95, found[-1] < 0.05) == (True, True)
 
 
 def resampled(correct):

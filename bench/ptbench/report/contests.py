@@ -13,8 +13,6 @@ from ptbench.results.csv_files import RESAMPLES
 
 LineName = tuple[float, str]  # a budget and a label
 
-WRITTEN_STEP = 1e-6  # the CSV files have six decimals
-
 
 class Difference(NamedTuple):
     """In points of accuracy, from the reference with the same budget and seeds."""
@@ -79,7 +77,8 @@ def _differences(rows: pd.DataFrame, references: pd.DataFrame) -> dict[LineName,
     if pairs.empty:
         return {}
     image = 100 / pairs["scored_images"].iloc[0]
-    gains = _by_seed(pairs.assign(gain=pairs["accuracy"] - pairs["accuracy_theirs"]), "gain")
+    pairs["gain"] = pairs["accuracy"] - pairs["accuracy_theirs"]
+    gains = pairs.pivot(index=["budget", "method"], columns="seed", values="gain")
     sums = np.zeros((len(gains), RESAMPLES))
     lines = gains.index.get_indexer(pd.MultiIndex.from_frame(pairs[["budget", "method"]]))
     for line, own, other in zip(lines, pairs["resampled"], pairs["resampled_theirs"], strict=True):
@@ -88,31 +87,3 @@ def _differences(rows: pd.DataFrame, references: pd.DataFrame) -> dict[LineName,
     noise = image * bootstrap_margin(sums) / tests.pairs
     figures = zip(*(each.tolist() for each in (*tests, noise)), strict=True)
     return dict(zip(gains.index, map(Difference._make, figures), strict=True))
-
-
-def ranked(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows that can win: within their budget, and with no seed diverged, since the others' mean would flatter."""
-    diverged = (rows["status"] == "diverged").groupby([rows["budget"], rows["method"]]).transform("any")
-    return rows[rows["ok"] & ~rows["over"] & ~diverged]
-
-
-def leaders(rows: pd.DataFrame, column: str, direction: int) -> set[LineName]:
-    """In each budget with several lines: the best, and those that were tested against it and not found worse.
-
-    All budgets are one family, as for the differences, so that the two agree where the reference is the best.
-    """
-    scores = direction * _by_seed(rows, column).dropna(how="all").clip(upper=1e100)  # NLL can be infinite
-    scores = scores[scores.index.get_level_values("budget").duplicated(keep=False)]
-    if scores.empty:
-        return set()
-    means = scores.mean(axis=1).round(9).reset_index(drop=True)
-    best = means.groupby(scores.index.get_level_values("budget")).transform("idxmax").to_numpy()
-    others, values = best != np.arange(len(best)), scores.to_numpy()
-    step = 100 / rows["scored_images"].iloc[0] if column.endswith("accuracy") else WRITTEN_STEP
-    tests = paired((values - values[best])[others], step)
-    tied = means.to_numpy() == means.to_numpy()[best]
-    return {*scores.index[tied], *scores.index[others][tests.mean + tests.margin >= 0]}
-
-
-def _by_seed(rows: pd.DataFrame, column: str) -> pd.DataFrame:
-    return rows.pivot(index=["budget", "method"], columns="seed", values=column)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from ptbench.report.contests import Contest, Difference, ranked
+from ptbench.report.contests import Contest, Difference
 from ptbench.report.pooling import Results
 from ptbench.report.readings import Equivalents, Reach, Reading, Worth
 from ptbench.report.wording import counted, listed, notes, sentences, setting_name
@@ -28,7 +28,12 @@ def findings(results: Results, contests: Sequence[Contest], worths: Sequence[Wor
 
 def _outcome(contest: Contest) -> str:
     """At the largest budget with something to compare."""
-    means = ranked(contest.rows).groupby(["budget", "method"], sort=False)[["accuracy", "nll"]].mean().round(9)
+    means = (
+        contest.rows[contest.rows["ranked"]]
+        .groupby(["budget", "method"], sort=False)[["accuracy", "nll"]]
+        .mean()
+        .round(9)
+    )
     if means.empty:
         return ""
     sizes = means.groupby("budget").size()

@@ -60,7 +60,14 @@ def read_results(folders: Sequence[Path], reference: str | None = None, only: Se
     begun = unfinished.merge(images).assign(status="unfinished", ok=False)
     summary = _joined([finished, begun]) if len(begun) else finished
     summary = summary.assign(reference=_reference(summary, reference), over=summary["epochs"] > summary["budget"])
-    summary["over"] = summary.groupby(LINE)["over"].transform("any")
+    lines = (
+        summary[LINE]
+        .assign(over=summary["over"], diverged=summary["status"] == "diverged")
+        .groupby(LINE)
+        .transform("any")
+    )
+    # A line with a diverged seed is not ranked, since the mean of the others would flatter it.
+    summary = summary.assign(over=lines["over"], ranked=summary["ok"] & ~lines["over"] & ~lines["diverged"])
     return Results(
         summary,
         curves=read(read_curves).merge(kept),

@@ -6,7 +6,7 @@ from ptbench.report.frames import LISTS, OPTIONAL_NUMBERS, OPTIONAL_TEXT
 from ptbench.results.csv_files import SUMMARY_COLUMNS, is_number
 
 REQUIRED = ("kind", "members", "optimizer", "lr", "schedule", "weight_decay", "batch_size", "augment", "precision")
-ADDED_BY_READING = ("ok", "over", "folder", *LISTS)
+ADDED_BY_READING = ("ok", "over", "ranked", "folder", *LISTS)
 
 
 def settings(rows: pd.DataFrame) -> pd.DataFrame:

@@ -20,6 +20,15 @@ class Paired(NamedTuple):
     real: NDArray[np.bool]  # whether the interval excludes 0
 
 
+@np.errstate(invalid="ignore", divide="ignore")
+def mean_and_error(values: Floats) -> tuple[Floats, Floats]:
+    """Of each row's numbers. The mean of none is NaN, and so is the standard error of one."""
+    count = (~np.isnan(values)).sum(axis=1)
+    mean = np.nansum(values, axis=1) / count
+    variance = np.nansum((values - mean[:, None]) ** 2, axis=1) / (count - 1)
+    return mean, np.where((count > 1) & np.isfinite(mean), np.sqrt(variance / count), np.nan)
+
+
 def paired(differences: Floats, step: float) -> Paired:
     """Student's t intervals for a family of comparisons, one in each row, with NaN where a seed has no pair.
 
@@ -27,12 +36,9 @@ def paired(differences: Floats, step: float) -> Paired:
     Scores come in steps, such as one image, so that a few seeds can agree by chance. The spread is therefore never
     taken for less than that of rounding both sides.
     """
-    pairs = np.isfinite(differences).sum(axis=1)
-    mean = np.nansum(differences, axis=1) / np.where(pairs > 0, pairs, np.nan)
+    pairs, (mean, error) = np.isfinite(differences).sum(axis=1), mean_and_error(differences)
     tested, margin = pairs > 1, np.full(len(pairs), np.nan)
-    freedom = pairs[tested] - 1
-    variance = np.nansum((differences - mean[:, None])[tested] ** 2, axis=1) / freedom
-    error = np.sqrt(np.maximum(variance, step**2 / 6) / pairs[tested])
+    freedom, error = pairs[tested] - 1, np.maximum(error[tested], step / np.sqrt(6 * pairs[tested]))
     levels = _holm_levels(2 * stats.t.sf(np.abs(mean[tested]) / error, freedom))
     margin[tested] = stats.t.isf(levels / 2, freedom) * error
     return Paired(pairs, mean, margin, np.abs(mean) > margin)
@@ -46,6 +52,22 @@ def _holm_levels(p_values: Floats) -> Floats:
     levels = np.empty_like(p_values)
     levels[order] = steps[np.minimum(np.arange(len(order)), rejected)]
     return levels
+
+
+def unbeaten(scores: Floats, groups: Floats, step: float) -> NDArray[np.bool]:
+    """Of each group of several rows: the highest mean, and the rows that were tested against it and not found lower.
+
+    `scores` has a column for each seed. All groups are one family, as a table's differences are, so that the two agree
+    where the reference is the best.
+    """
+    means = mean_and_error(scores)[0].round(9)
+    _, group = np.unique(groups, return_inverse=True)
+    order = np.lexsort((-means, group))  # with NaN last
+    best = order[np.searchsorted(group[order], group)]
+    others = best != np.arange(len(best))
+    tests, found = paired((scores - scores[best])[others], step), means == means[best]
+    found[others] |= tests.mean + tests.margin >= 0
+    return np.asarray(found & (np.bincount(group, ~np.isnan(means))[group] > 1))
 
 
 def bootstrap_margin(resampled: Floats) -> Floats:

@@ -3,8 +3,11 @@
 import re
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
+import joblib
 import matplotlib as mpl
 
 from ptbench.files import digest_files
@@ -14,13 +17,14 @@ from ptbench.report.figures.ablations import ablation_plot
 from ptbench.report.figures.cost import cost_plots, progress_plot
 from ptbench.report.figures.differences import difference_plot
 from ptbench.report.figures.ensembles import disagreement_plot, members_plot, reliability_plot
-from ptbench.report.figures.sheets import Plot, draw
+from ptbench.report.figures.sheets import Panel, Plot, draw
 from ptbench.report.figures.study import learning_plot, rate_plot, stability_plot
 from ptbench.report.figures.styles import styles
 from ptbench.report.figures.sweeps import sweep_plot
 from ptbench.report.pooling import Results
-from ptbench.report.wording import notes
+from ptbench.report.wording import notes, sentences
 
+FIGURES_THAT_REPAY_A_PROCESS = 10
 PACKAGE = Path(__file__).parents[2]
 
 LATE = "The time limit came before every figure was drawn. The command ptbench report draws the rest."
@@ -46,23 +50,43 @@ def plots(results: Results, contests: Sequence[Contest]) -> list[Plot]:
 
 def figure_sections(results: Results, contests: Sequence[Contest], folder: Path, deadline: float) -> Iterator[Section]:
     """A plot's files are NAME, NAME-2 and so on. No figure is begun after `deadline`, a reading of `time.monotonic`."""
-    every, note, late = plots(results, contests), notes(results.summary), False
+    every = [replace(plot, sheets=list(islice(plot.sheets, plot.most + 1))) for plot in plots(results, contests)]
     _remove_outdated(folder, every, results.fingerprint)
+    missing = [(png, panels) for plot in every for png, panels in _files(plot, folder) if not _is_drawn(png)]
+    processes = min(joblib.cpu_count(), len(missing) // FIGURES_THAT_REPAY_A_PROCESS)
+    note = notes(results.summary)
+    joblib.Parallel(max(processes, 1))(
+        joblib.delayed(_draw_in_time)(panels, note, png, deadline) for png, panels in missing
+    )
     for plot in every:
-        images, caption = list[Image](), plot.caption
-        for number, panels in enumerate(plot.sheets, 1):
-            png = folder / (f"{plot.name}.png" if number == 1 else f"{plot.name}-{number}.png")
-            if number > plot.most:
-                caption += f" Only the first {plot.most} of these figures are drawn; a report of a slice has others."
-                break
-            if not (png.exists() and png.with_suffix(".pdf").exists()):
-                if late := time.monotonic() > deadline:
-                    break
-                draw(panels, note, png)
-            titles = dict.fromkeys(panel.title.partition("\n")[0] for panel in panels if panel.title)
-            images.append(Image(png.stem, f"{plot.title}. {'; '.join(titles)}", png.read_bytes()))
-        yield Section(title=plot.title, images=images, text=caption)
-    yield Section(title="Further figures", points=[LATE] * late)
+        images = [
+            Image(png.stem, f"{plot.title}. {_titles(panels)}", png.read_bytes())
+            for png, panels in _files(plot, folder)
+            if _is_drawn(png)
+        ]
+        more = f"Only the first {plot.most} of these figures are drawn; a report of a slice has others."
+        yield Section(
+            title=plot.title, images=images, text=sentences(plot.caption, len(list(plot.sheets)) > plot.most and more)
+        )
+    yield Section(title="Further figures", points=[] if all(_is_drawn(png) for png, _ in missing) else [LATE])
+
+
+def _files(plot: Plot, folder: Path) -> Iterator[tuple[Path, Sequence[Panel]]]:
+    for number, panels in enumerate(islice(plot.sheets, plot.most), 1):
+        yield folder / (f"{plot.name}.png" if number == 1 else f"{plot.name}-{number}.png"), panels
+
+
+def _is_drawn(png: Path) -> bool:
+    return png.exists() and png.with_suffix(".pdf").exists()
+
+
+def _draw_in_time(panels: Sequence[Panel], note: str, png: Path, deadline: float) -> None:
+    if time.monotonic() < deadline:
+        draw(panels, note, png)
+
+
+def _titles(panels: Sequence[Panel]) -> str:
+    return "; ".join(dict.fromkeys(panel.title.partition("\n")[0] for panel in panels if panel.title))
 
 
 def _remove_outdated(folder: Path, every: Sequence[Plot], results: str) -> None:

@@ -25,8 +25,8 @@ DASHES: list[tuple[float, ...]] = [(), (3.5, 1.5), (1, 1.2), (4, 1.2, 1, 1.2)]
 # These have their colour in every report. Optimizers that the built-in suites never set beside an ensemble reuse some.
 USUAL = {
     **{"single": BLACK, "independent": BLUE, "snapshot": GREEN, "prune_tune": VERMILION, "unpruned": ORANGE},
-    **{"independent_full": SKY, "sgd": BROWN, "momentum": INDIGO, "adam": PINK},
-    **{"nesterov": BLACK, "momentum_ema": SKY, "adagrad": ORANGE, "rmsprop": WINE, "adamw": TAUPE},
+    **{"independent_full": SKY, "sgd": TAUPE, "momentum": INDIGO, "adam": PINK},
+    **{"nesterov": BLACK, "momentum_ema": SKY, "adagrad": ORANGE, "rmsprop": WINE, "adamw": BROWN},
 }
 
 SPARE_FIRST = [WINE, SKY, BROWN, INDIGO, PINK, TAUPE, ORANGE, GREEN, BLUE, VERMILION, BLACK]

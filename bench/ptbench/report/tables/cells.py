@@ -4,13 +4,18 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from ptbench.report.contests import LineName, leaders, ranked
+from ptbench.report.contests import LineName
 from ptbench.report.document import Bold
+from ptbench.report.statistics import mean_and_error, unbeaten
 
 NAMING = ["method", "budget", "epochs", "members", "optimizer", "over", "follows"]
 TRAINING = ["lr", "lr_at_edge", "weight_decay", "updates", "tuning_epochs"]
+COUNTING = ["seed", "ok", "status", "ranked", "scored_images"]
+
+WRITTEN_STEP = 1e-6  # the CSV files have six decimals
 
 
 class Metric(NamedTuple):
@@ -66,25 +71,29 @@ def over_seeds(rows: pd.DataFrame, metrics: Sequence[Metric], rank: bool = True)
 
     A figure that some sound seed lacks is left out, or the line would compare other seeds in each cell.
     """
-    columns = [metric.column for metric in metrics]
-    rows = rows[[*NAMING, *TRAINING, "seed", "ok", "status", "scored_images", *columns]]
+    rows = rows[[*NAMING, *TRAINING, *COUNTING, *(metric.column for metric in metrics)]]
     rows = rows.sort_values(["over", "budget"], kind="stable")
-    line = rows.groupby(["budget", "method"], sort=False).ngroup()
-    figures, sound = rows[columns].where(rows["ok"], axis=0).groupby(line), rows["ok"].groupby(line).sum()
-    means = figures.mean().where(figures.count().eq(sound, axis=0))
-    diverged = (rows["status"] == "diverged").groupby(line)
-    whole = rows.assign(**{column: rows[column].where(line.map(means[column].notna())) for column in columns})
-    rivals = ranked(whole)
-    best = {m.column: leaders(rivals, m.column, m.direction) if rank and m.direction else set() for m in metrics}
-    frames = rows[~line.duplicated()], means, figures.sem()
-    for first, mean, error, *counts in zip(
-        *(frame.to_dict("records") for frame in frames), sound, diverged.sum(), diverged.size(), strict=True
-    ):
-        texts = {}
-        for column, _, form, _, spread in metrics:
-            text = figure(mean[column], error[column] if spread else math.nan, form)
-            texts[column] = Bold(text) if (first["budget"], first["method"]) in best[column] else text
-        yield Cells(first, mean, texts, *counts)
+    line, (seed, seeds) = rows.groupby(["budget", "method"], sort=False).ngroup().to_numpy(), rows["seed"].factorize()
+    ok, firsts = rows["ok"].to_numpy(), rows.iloc[np.unique(line, return_index=True)[1]]
+    sound, diverged = (np.bincount(line, which).astype(int) for which in (ok, rows["status"] == "diverged"))
+    ranked = np.bincount(line, rows["ranked"]) > 0
+    means, texts = {}, {}
+    for column, _, form, direction, spread in metrics:
+        scores = np.full((len(firsts), len(seeds)), np.nan)
+        scores[line[ok], seed[ok]] = rows[column].to_numpy()[ok]
+        scores[(~np.isnan(scores)).sum(axis=1) < sound] = np.nan
+        means[column], errors = mean_and_error(scores)
+        texts[column] = [
+            figure(mean, error if spread else math.nan, form) for mean, error in zip(means[column], errors, strict=True)
+        ]
+        if rank and direction:
+            step = 100 / firsts["scored_images"].iloc[0] if column.endswith("accuracy") else WRITTEN_STEP
+            rivals = direction * np.where(ranked[:, None], scores.clip(max=1e100), np.nan)  # NLL can be infinite
+            for place in np.flatnonzero(unbeaten(rivals, firsts["budget"].to_numpy(), step)).tolist():
+                texts[column][place] = Bold(texts[column][place])
+    counts = zip(sound.tolist(), diverged.tolist(), np.bincount(line).tolist(), strict=True)
+    for place, (first, count) in enumerate(zip(firsts.to_dict("records"), counts, strict=True)):
+        yield Cells(first, {key: means[key][place] for key in means}, {key: texts[key][place] for key in texts}, *count)
 
 
 def figure(mean: float, error: float, form: str) -> str:
