@@ -6,10 +6,13 @@ import pytest
 from tabulate import tabulate
 
 from helpers import ROOT
-from ptbench.report.formats import as_markdown
+from ptbench.report.contests import contests
+from ptbench.report.formats.markdown import as_markdown
 from ptbench.report.frames import read_summary, read_trials
-from ptbench.report.published import published_tables
-from ptbench.report.tables import method_tables, optimizer_tables
+from ptbench.report.pooling import read_results
+from ptbench.report.render import render
+from ptbench.report.tables.published import published_tables
+from ptbench.report.tables.scores import score_table
 from ptbench.suites.suite import load_suite
 
 RECORDED = ROOT / "results" / "recorded"
@@ -24,7 +27,7 @@ def text(path):
 @pytest.mark.parametrize(
     "suite",
     [
-        *("quick", "regression", *STUDIES),
+        *("regression", *STUDIES),
         *map(str, sorted([*ROOT.glob("bench/rates/*.toml"), ROOT / "bench/gaps/gaps.toml"])),
     ],
 )
@@ -45,33 +48,48 @@ def test_built_in_rates_are_the_winners_on_validation(name):
         assert train.lr == grid.sort_values(["accuracy", "nll"], ascending=[False, True]).index[0]
 
 
-def test_the_report_and_the_readme_have_the_recorded_tables():
-    summary = read_summary(RECORDED / "quick")
-    tables = [as_markdown(table) for table in (*method_tables(summary), *optimizer_tables(summary))]
-    assert all(table in text("reports/recorded/quick/report.md") for table in tables)
-    assert tables[0] in text("README.md")
+@pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "reports" / "recorded").iterdir()))
+def test_recorded_tables_are_those_of_the_recorded_rows(name, tmp_path):
+    render([RECORDED / name], tmp_path / name, deadline=0)
+    now, recorded = tmp_path / name, ROOT / "reports" / "recorded" / name
+    assert {path.name: text(path) for path in now.glob("tables/*")} == {
+        path.name: text(path) for path in recorded.glob("tables/*")
+    }
+    assert text(recorded / "report.md").startswith(text(now / "report.md").partition("## Further figures")[0])
+
+
+def test_the_readme_has_the_recorded_table_of_quick():
+    results = read_results([RECORDED / "quick-5-seeds"])
+    assert list(results.summary["config"]) == [entry.config for entry in load_suite("quick", ["seeds=5"]).entries]
+    assert as_markdown(score_table(next(contests(results.summary, results.curves)))) in text("README.md")
 
 
 @pytest.mark.parametrize("suite", ["paper-small", "paper-ablations"])
-def test_recorded_slices_of_the_paper_follow_their_suite_and_are_rendered(suite):
+def test_recorded_slices_of_the_paper_follow_their_suite(suite):
     summary = read_summary(RECORDED / suite)
     assert set(summary["config"]) <= {entry.config for entry in load_suite(suite).entries}
     assert list(summary["follows"]) == [f"{suite}/{label}" for label in summary["method"]]
-    tables = [as_markdown(table) for table in published_tables(summary)]
-    pages = [f"reports/recorded/{suite}/report.md", *["docs/reproduction.md"] * (suite == "paper-small")]
-    assert tables
-    assert all(table in text(page) for table in tables for page in pages)
+
+
+def test_the_reproduction_has_the_recorded_tables():
+    cifar10, cifar100 = map(as_markdown, published_tables(read_results([RECORDED / "paper-small"]).summary))
+    assert f"{cifar10}\n\n{cifar100}" in text("docs/reproduction.md")
+
+
+def test_every_picture_and_page_that_the_docs_link_exists():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("reports/recorded/*/report.md")]:
+        links = re.findall(r'(?:\]\(|src=")(?!https?:)([^)"#]+)', text(page))
+        assert [link for link in links if not (page.parent / link).exists()] == []
 
 
 @pytest.mark.parametrize("suite", STUDIES)
-def test_recorded_tuned_rates_are_their_best_trials_and_are_rendered(suite):
+def test_recorded_tuned_rates_are_their_best_trials(suite):
     summary, trials, search = read_summary(RECORDED / suite), read_trials(RECORDED / suite), ["method", "budget"]
     means = trials.groupby([*search, "lr"], as_index=False)[["accuracy", "nll"]].mean().round(7)
     best = means.sort_values(["accuracy", "nll"], ascending=[False, True]).groupby(search)["lr"].first()
     grids = trials.groupby(search)["lr"]
     assert dict(summary.groupby(search)["lr"].first()) == dict(best)
     assert ((grids.min() < best) & (best < grids.max())).all()
-    assert as_markdown(optimizer_tables(summary)[0]) in text(f"reports/recorded/{suite}/report.md")
 
 
 def study_tables():

@@ -36,8 +36,10 @@ def cost_plots(contests: Sequence[Contest], styles: Styles) -> list[Plot]:
         # An optimizer's own arithmetic is not counted, so beside the methods' figure theirs would say nothing new.
         if len(rows := contest.rows[contest.rows["ok"]]) and contest.subject == contests[0].subject:
             power = int(np.clip(np.log10(max(rows["train_flops"].min(), 1)) // 3, 2, 6))
-            x = Axis("scaled", f"Training cost ({'MGTPE'[power - 2]}FLOPs, as executed)", log=True)
-            yield panel(contest, rows.assign(scaled=rows["train_flops"] / 1000**power), x)
+            x = Axis("scaled", f"Training cost ({'MGTPE'[power - 2]}FLOPs, as executed)", log=True, measured=True)
+            yield panel(
+                contest, rows.assign(scaled=[float(f"{each / 1000**power:.3g}") for each in rows["train_flops"]]), x
+            )
 
     def seconds(contest: Contest) -> Iterator[Panel]:
         for rows in clocks(contest.rows):

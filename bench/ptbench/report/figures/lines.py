@@ -136,7 +136,7 @@ def set_axis(scale: Scale, set_scale: Callable[..., None], axis: Axis, values: p
         scale.set_ticks(range(len(axis.names)), [fold(name, max(2.5 / len(axis.names), 0.3)) for name in axis.names])
         scale.set_view_interval(-0.4, len(axis.names) - 0.6)
         return
-    places = np.unique(values.dropna())
+    places = np.unique(values.dropna().round(9))  # a mean of equal values can be off in its last digit
     positive, whole = places[places > 0], bool((places == places.round()).all())
     span = positive[-1] / positive[0] if len(positive) else 1
     if axis.log and span > 3.5:
@@ -148,7 +148,7 @@ def set_axis(scale: Scale, set_scale: Callable[..., None], axis: Axis, values: p
     else:
         scale.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3))
     if axis.measured and len(places) and (np.diff(places) > np.ptp(places) / 9).all():
-        scale.set_major_locator(FixedLocator(sorted(set(values.dropna()))))
+        scale.set_major_locator(FixedLocator(np.unique(values.dropna().round(9)).tolist()))
         scale.set_major_formatter(FormatStrFormatter("%g"))
 
 

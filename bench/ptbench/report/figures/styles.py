@@ -82,8 +82,8 @@ def _colours(names: list[str]) -> dict[str, str]:
 
 def variant(colour: str, number: int) -> Style:
     """Lines of one colour differ in both marker and dashes."""
-    markers = list(MARKERS.values())
-    return Style(colour, markers[(list(MARKERS).index(colour) + number) % len(markers)], DASHES[number % len(DASHES)])
+    markers = list(dict.fromkeys([MARKERS[colour], *MARKERS.values()]))
+    return Style(colour, markers[number % len(markers)], DASHES[number % len(DASHES)])
 
 
 def shades(colour: str, count: int, taken: int = 0) -> list[Style]:

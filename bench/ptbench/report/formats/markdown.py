@@ -23,16 +23,20 @@ def paragraph(text: str) -> str:
     return re.sub(r"^(\d*)([-+.)])", r"\1\\\2", escape(text).strip())
 
 
-def _cell(text: str, pad: str) -> str:
+def _figure(text: str, pad: str) -> str:
+    """An interval's brackets are left bare, since some renderers take an escaped one for mathematics."""
     blank = pad and "".join(chr(0xFDD1 if character in " .,()" else 0xFDD0) for character in pad)
-    return (f"**{escape(text)}**" if isinstance(text, Bold) else escape(text)) + blank
+    return (f"**{text}**" if isinstance(text, Bold) else text.replace("*", r"\*")) + blank
 
 
 def as_markdown(table: Table) -> str:
     figures, lines = len(table.headers) - 1, []
     for heading, rows in table.padded.items():
         lines += [[f"*{escape(heading)}*", *[""] * figures]] * bool(heading)
-        lines += [[_cell(*cell) for cell in row] for row in rows]
+        lines += [
+            [_figure(text, pad) if index and table.numeric else escape(text) for index, (text, pad) in enumerate(row)]
+            for row in rows
+        ]
     alignment = ["left", *["right" if table.numeric else "left"] * figures]
     body = tabulate(lines, list(map(escape, table.headers)), "pipe", disable_numparse=True, colalign=alignment)
     return f"### {escape(table.title)}\n\n{body.translate(_BLANKS)}\n\n{paragraph(table.caption)}"

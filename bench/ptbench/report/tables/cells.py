@@ -102,6 +102,7 @@ def figure(mean: float, error: float, form: str) -> str:
         return ""
     if mean >= 1e4 and form == ".3f":  # the NLL of a run that all but diverged
         form = ".1e"
+    mean, error = round(float(mean), 9), round(float(error), 9)  # or the order of summing would decide a tie
     return f"{mean:{form}}" + ("" if math.isnan(error) else f" ± {error:{form.removeprefix('+z')}}")
 
 
