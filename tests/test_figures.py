@@ -92,6 +92,11 @@ def test_every_figure_is_legible_in_a_column_with_one_colour_for_each_label(tmp_
     assert all(len(each) == 1 for each in colours.values())
 
 
+def test_a_character_that_the_font_lacks_is_drawn_as_its_number(tmp_path, drawn):
+    (legend,) = drawn(write(tmp_path, [row("é 中", 0, 50)]))["accuracy_vs_epochs"].legends
+    assert legend.get_texts()[0].get_text() == "é [U+4E2D]"
+
+
 def test_figures_are_drawn_again_only_when_the_results_change_and_none_goes_stale(tmp_path):
     folder, figures = write(tmp_path / "suite", ROWS[:4]), tmp_path / "report" / "figures"
     render([folder], figures.parent)

@@ -60,14 +60,22 @@ RAGGED = Table(
     title="T",
     caption="",
     headers=["Method", "Score"],
-    groups={"G": [["a", "9.25 ± 10.50"], ["b", Bold("19.25 ± 0.50")], ["c", "-100.25"], ["d", "diverged"]]},
+    groups={
+        "G": [
+            ["a", "9.25 ± 10.50"],
+            ["b", Bold("19.25 ± 0.50")],
+            ["c", "-100.25"],
+            ["d", "diverged"],
+            ["e", "0 (2 diverged)"],
+        ]
+    },
 )
 
 
 def test_decimal_points_line_up(capsys):
     print_table(RAGGED)
     assert len({line.index(".") for line in capsys.readouterr().out.splitlines() if "." in line}) == 1
-    assert [pad for _, (_, pad) in RAGGED.padded["G"]] == ["", "0", " ± 10.50", ""]
+    assert [pad for _, (_, pad) in RAGGED.padded["G"]] == ["", "0", " ± 10.50", "", ""]
     for cell in (r"\best{19.25$\pm$0.50}\hphantom{0}", r"$-$100.25\hphantom{$\pm$10.50}", "& diverged \\"):
         assert cell in as_latex(RAGGED)
 

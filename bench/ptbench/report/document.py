@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
-_WHOLE_PART = re.compile(r"([≤>] )?[-+±]?\d[\d,]*")
+_WHOLE_PART = re.compile(r"([≤>] )?[-+±]?\d[\d,]*+(?! [(a-z])")  # "2 of 5" is a phrase, with no point to align
 
 
 class Bold(str):

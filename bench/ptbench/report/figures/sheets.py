@@ -13,7 +13,7 @@ import matplotlib as mpl
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 
@@ -125,5 +125,10 @@ def inches(text: str, points: float = SMALL_POINTS) -> float:
 
 
 def fold(text: str, room: float, points: float = SMALL_POINTS) -> str:
-    width = functools.partial(inches, points=points)
-    return "\n".join(part for line in text.splitlines() for part in folded(line, width, room))
+    """A character that the font lacks becomes its number, or two labels could be drawn as the same empty boxes."""
+    font, width = get_font(findfont(FONT)), functools.partial(inches, points=points)
+    lines = (
+        "".join(each if font.get_char_index(ord(each)) else f"[U+{ord(each):04X}]" for each in line)
+        for line in text.splitlines()
+    )
+    return "\n".join(part for line in lines for part in folded(line, width, room))

@@ -53,5 +53,5 @@ def _spelling(character: str) -> str:
         return functools.reduce(lambda inner, mark: f"\\{_ACCENTS[mark]}{{{inner}}}", marks, letter)
     if any(character.encode(page, "ignore") for page in ("cp1252", "cp1250")):
         return rf"{{\fontencoding{{T1}}\selectfont {character}}}"
-    # pdflatex has no such glyph and would stop, so it gets the character's number. XeLaTeX and LuaLaTeX get it itself.
-    return rf"\ifdefined\Umathchar {character}\else{{[}}U+{ord(character):04X}]\fi{{}}"
+    # pdflatex has no such glyph and would stop, so it gets the character's number.
+    return f"{{[}}U+{ord(character):04X}]"
