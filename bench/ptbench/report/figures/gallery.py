@@ -25,6 +25,7 @@ from ptbench.report.pooling import Results
 from ptbench.report.wording import notes, sentences
 
 FIGURES_THAT_REPAY_A_PROCESS = 10
+SECONDS_TO_START_A_PROCESS = 4
 PACKAGE = Path(__file__).parents[2]
 
 LATE = "The time limit came before every figure was drawn. The command ptbench report draws the rest."
@@ -53,7 +54,8 @@ def figure_sections(results: Results, contests: Sequence[Contest], folder: Path,
     every = [replace(plot, sheets=list(islice(plot.sheets, plot.most + 1))) for plot in plots(results, contests)]
     _remove_outdated(folder, every, results.fingerprint)
     missing = [(png, panels) for plot in every for png, panels in _files(plot, folder) if not _is_drawn(png)]
-    processes = min(joblib.cpu_count(), len(missing) // FIGURES_THAT_REPAY_A_PROCESS)
+    hurried = time.monotonic() + SECONDS_TO_START_A_PROCESS > deadline
+    processes = 1 if hurried else min(joblib.cpu_count(), len(missing) // FIGURES_THAT_REPAY_A_PROCESS)
     note = notes(results.summary)
     joblib.Parallel(max(processes, 1))(
         joblib.delayed(_draw_in_time)(panels, note, png, deadline) for png, panels in missing
