@@ -85,6 +85,11 @@ def _numbers(cell: str) -> np.ndarray[tuple[int], np.dtype[np.float32]]:
         return np.empty(0, np.float32)
 
 
+def finished(rows: pd.DataFrame) -> pd.DataFrame:
+    """Those that are sound or diverged. Pooling adds the others, which have a name and no figures."""
+    return rows[rows["status"] != "unfinished"]
+
+
 def row_name(row: Line) -> tuple[str, ...]:
     return tuple(row[key] if isinstance(row[key], str) else f"{row[key]:.12g}" for key in ROW_NAME)
 

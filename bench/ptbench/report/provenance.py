@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from ptbench.report.document import Section
+from ptbench.report.frames import finished
 from ptbench.report.tables.configuration import configuration_table
 from ptbench.report.wording import listed
 
@@ -15,7 +16,7 @@ NO_COMMAND = "Some rows do not name the command that made them. Running their su
 
 def provenance(summary: pd.DataFrame, folders: Sequence[Path], options: Sequence[str]) -> list[Section]:
     """`options` are those of `ptbench report` that change what it says."""
-    rows = summary[summary["status"] != "unfinished"]
+    rows = finished(summary)
     facts = [f"{name.capitalize()}: {listed(rows[name])}" for name in ("hardware", "workers", "precision", "versions")]
     commands = list(filter(None, rows["suite_command"].unique()))
     unnamed = bool((rows["suite_command"] == "").any())

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 
 import pandas as pd
 
+from ptbench.report.frames import finished
+
 DATASET_NAMES = {"cifar10": "CIFAR-10", "cifar100": "CIFAR-100"}
 
 
@@ -21,6 +23,11 @@ def listed(values: Iterable[object], most: int = 8) -> str:
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"
+
+
+def other_seeds(count: int, usual: int) -> str:
+    """What follows a figure that is from another number of seeds than its table says."""
+    return "" if count == usual else f" ({counted(count, 'seed')})"
 
 
 def sentences(*parts: object) -> str:
@@ -45,7 +52,7 @@ def folded(text: str, width: Callable[[str], float], room: float) -> list[str]:
 def protocol(rows: pd.DataFrame) -> str:
     """The data, budgets and seeds of one data set's and model's rows."""
     first, budgets = rows.iloc[0], sorted(set(rows["budget"]))
-    seeds = sorted(set(rows[rows["status"] != "unfinished"].groupby(["budget", "method"]).size())) or [0]
+    seeds = sorted(set(finished(rows).groupby(["budget", "method"]).size())) or [0]
     return (
         f"Trained on {first['train_images']:,.0f} images "
         f"and scored on {first['scored_images']:,.0f} {first['evaluate_on']} images at the last epoch; "

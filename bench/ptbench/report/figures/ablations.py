@@ -11,7 +11,7 @@ from ptbench.report.figures.lines import Axis, line_panel, stacked
 from ptbench.report.figures.sheets import Panel, Plot
 from ptbench.report.figures.styles import DASHES, GREY, TAUPE, Style, Styles, variant
 from ptbench.report.labels import split
-from ptbench.report.wording import setting_name
+from ptbench.report.wording import counted, setting_name
 
 MASKS = ["random", "anti_random"]
 AXES = {
@@ -45,7 +45,7 @@ def _panels(rows: pd.DataFrame, styles: Styles) -> Iterator[Panel]:
         high=points["y"] + points["error"],
         mask=points["masks"].map(MASKS.index),
         line=[
-            f"{split(method)[0]}: {epochs} epoch{'s' * (epochs > 1)} of tuning"
+            f"{split(method)[0]}: {counted(epochs, 'epoch')} of tuning"
             for method, epochs in zip(points["method"], points["child_epochs"], strict=True)
         ],
     )

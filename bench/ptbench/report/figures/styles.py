@@ -8,6 +8,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.colors import to_hex
 
+from ptbench.report.frames import finished
 from ptbench.report.labels import split, with_optimizer
 
 # Okabe and Ito's colours without their yellow, which is faint on white. The last four add no pair that is closer
@@ -49,7 +50,7 @@ class Styles(NamedTuple):
 
 
 def styles(summary: pd.DataFrame) -> Styles:
-    labels = summary.loc[summary["status"] != "unfinished", ["method", "kind", "optimizer"]].drop_duplicates("method")
+    labels = finished(summary)[["method", "kind", "optimizer"]].drop_duplicates("method")
     several_optimizers = labels["optimizer"].nunique() > 1
     sweeps: dict[str, dict[str, str]] = {}  # by the name that decides the colour: each label's text in a legend
     for label, kind, optimizer in labels.itertuples(index=False):

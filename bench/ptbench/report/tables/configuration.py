@@ -3,14 +3,14 @@
 import pandas as pd
 
 from ptbench.report.document import Table
-from ptbench.report.frames import SETTING
+from ptbench.report.frames import SETTING, finished
 from ptbench.report.settings import settings
 from ptbench.report.wording import listed, protocol, setting_name
 
 
 def configuration_table(summary: pd.DataFrame) -> Table:
     """A setting that differs within a label, as a tuned rate can, has each of its values."""
-    rows = summary[summary["status"] != "unfinished"]
+    rows = finished(summary)
     cells = settings(rows).drop(columns="precision").assign(method=rows["method"]).drop_duplicates()
     cells["lr"] = cells["lr"].mask(rows["tuning_epochs"].notna(), "tune")
     labels: dict[str, dict[str, dict[str, None]]] = {}

@@ -3,12 +3,12 @@
 import pandas as pd
 
 from ptbench.report.document import Table
-from ptbench.report.frames import SETTING
+from ptbench.report.frames import SETTING, finished
 from ptbench.report.labels import families
 from ptbench.report.tables.captions import caption, tuning
 from ptbench.report.tables.cells import ACCURACY, over_seeds
 from ptbench.report.tables.scores import rate
-from ptbench.report.wording import counted, setting_name
+from ptbench.report.wording import other_seeds, setting_name
 
 
 def crossed_tables(summary: pd.DataFrame) -> list[Table]:
@@ -18,15 +18,15 @@ def crossed_tables(summary: pd.DataFrame) -> list[Table]:
         ensembles = _with_several_optimizers(rows[rows["kind"] != "single"])
         optimizers = list(ensembles["optimizer"].unique())
         shown = _with_several_optimizers(rows[rows["optimizer"].isin(optimizers)])
-        if (shown["status"] == "unfinished").all():
+        if finished(shown).empty:
             continue
         lines = list(over_seeds(shown, [ACCURACY]))
         most = max(line.sound + line.diverged for line in lines)
         cells: dict[tuple[str, str, float], dict[str, list[str]]] = {}
         for line in lines:
             accuracy = line.texts["accuracy"] or line.absence
-            if line.sound not in (0, most):
-                accuracy = type(accuracy)(f"{accuracy} ({counted(line.sound, 'seed')})")
+            if line.sound:
+                accuracy = type(accuracy)(accuracy + other_seeds(line.sound, most))
             place = cells.setdefault((line.heading, family[line.first["method"]], line.first["budget"]), {})
             place[line.first["optimizer"]] = [accuracy, rate(line), line.shared("epochs")]
         groups: dict[str, list[list[str]]] = {}

@@ -7,11 +7,11 @@ import pandas as pd
 
 from ptbench.report.contests import Contest, Difference
 from ptbench.report.document import Table
-from ptbench.report.frames import is_true
+from ptbench.report.frames import finished, is_true
 from ptbench.report.labels import with_optimizer
 from ptbench.report.tables.captions import caption, tuning
 from ptbench.report.tables.cells import CLEAN, Cells, grouped, over_seeds
-from ptbench.report.wording import counted, sentences
+from ptbench.report.wording import other_seeds, sentences
 
 INTERVAL = "95% interval"
 DIGIT_SPACE = "\N{FIGURE SPACE}"
@@ -64,7 +64,7 @@ def _naming_columns(subject: str, rows: pd.DataFrame) -> Columns:
             "Rate": rate,
             "Decay": lambda line: line.shared("weight_decay"),
         }
-        if rows.loc[rows["status"] != "unfinished", "batch_size"].nunique() > 1:
+        if finished(rows)["batch_size"].nunique() > 1:
             columns["Updates"] = lambda line: line.shared("updates", ",.0f")
     if rows["tuning_epochs"].notna().any():
         columns |= {"Rate": rate, "Tuning": lambda line: line.shared("tuning_epochs", ",.0f")}
@@ -77,8 +77,7 @@ def _difference_columns(contest: Contest) -> Columns:
 
     def difference(line: Cells) -> str:
         each = found[line.name]
-        seeds = "" if each.pairs == line.sound else f" ({counted(each.pairs, 'seed')})"
-        return f"{each.mean:+z.2f}{'*' * each.real}{seeds}"
+        return f"{each.mean:+z.2f}{'*' * each.real}{other_seeds(each.pairs, line.sound)}"
 
     if found:
         columns[f"vs {contest.reference}"] = difference

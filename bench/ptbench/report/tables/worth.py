@@ -6,7 +6,7 @@ from ptbench.report.document import Table
 from ptbench.report.readings import Equivalents, Reach, Reading
 from ptbench.report.tables.captions import caption
 from ptbench.report.tables.cells import SCALED_NLL, figure, grouped, over_seeds
-from ptbench.report.wording import counted, listed, notes, protocol, sentences, setting_name
+from ptbench.report.wording import counted, listed, notes, other_seeds, protocol, sentences, setting_name
 
 
 def _text(reading: Reading, form: str) -> str:
@@ -48,9 +48,7 @@ def equivalents_table(rows: pd.DataFrame, equivalents: Equivalents) -> Table:
     lines, cells = list(over_seeds(rows, [SCALED_NLL])), []
     for line in lines:
         reading = equivalents.networks.get(line.name)
-        networks = _text(reading, ".2f") if reading else ""
-        if reading and reading.seeds != line.sound:
-            networks += f" ({counted(reading.seeds, 'seed')})"
+        networks = _text(reading, ".2f") + other_seeds(reading.seeds, line.sound) if reading else ""
         nll = line.texts[SCALED_NLL.column] or line.absence
         cells.append([line.first["method"], line.shared("epochs"), line.seeds, nll, networks])
     return Table(
