@@ -1,3 +1,5 @@
+import sys
+
 import joblib
 import matplotlib
 import numpy as np
@@ -6,6 +8,7 @@ import torch
 from hypothesis import settings
 
 from helpers import Project, pictures
+from ptbench import own_code
 from ptbench.data.corrupted import survey
 from ptbench.data.source import load
 from ptbench.report.figures.sheets import RC
@@ -22,9 +25,11 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch):
-    """No test sees the caller's folders or another test's data, and all round alike."""
+    """No test sees the caller's folders or another test's data or modules, and all round alike."""
     for name in ("PTBENCH_DATA", "PTBENCH_RESULTS", "PTBENCH_REPORTS"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    own_code.look_again()
     load.cache_clear()
     survey.cache_clear()
     torch.set_num_threads(1)

@@ -2,6 +2,7 @@ import csv
 import os
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 from typer.testing import CliRunner
 
-from ptbench import LinearDecay, Run
+from ptbench import LinearDecay, Run, own_code
 from ptbench.cli import app
 from ptbench.data.arrays import Images
 from ptbench.data.source import Dataset, load
@@ -78,6 +79,14 @@ def pictures(train=100, test=131, side=8, seed=0):
     return arrays
 
 
+def wait_for(condition, seconds=120):
+    give_up = time.monotonic() + seconds
+    while not (met := condition()):
+        assert time.monotonic() < give_up
+        time.sleep(0.02)
+    return met
+
+
 def save(project, arrays, name="toy"):
     np.savez(project.folder / "data" / f"{name}.npz", **arrays)
     load.cache_clear()
@@ -130,7 +139,7 @@ def weights(step):
 def drive(job, experiment, stop_at=None):
     """Execute a job in this process, abandoning it at the start of epoch `stop_at`. Returns the epochs trained."""
     torch.set_num_threads(1)
-    experiment.store.folder(job.run).mkdir(parents=True, exist_ok=True)
+    experiment.store.lock(job.run)
     task, epochs = execute(job, experiment.store, experiment.placement), []
     with suppress(StopIteration):
         epoch, steps = next(task)
@@ -138,6 +147,13 @@ def drive(job, experiment, stop_at=None):
             epochs.append(epoch)
             epoch, steps = task.send(take_steps([steps], experiment.placement))
     return epochs
+
+
+def ended(command, status=0):
+    output, _ = command.communicate(timeout=600)  # this also waits for the workers, which hold the pipe
+    assert command.returncode == status, output
+    assert "Traceback" not in output, output
+    return output
 
 
 class Project:
@@ -149,6 +165,7 @@ class Project:
         return self
 
     def experiment(self, *overrides, only=(), results="results", device=CPU):
+        own_code.look_again()
         suite = load_suite(str(self.folder / "suite.toml"), overrides)
         return Experiment(suite, device, self.folder / "data", self.folder / results, only)
 
@@ -172,13 +189,21 @@ class Project:
         summary = [(r["method"], r["seed"], r["accuracy"], r["nll"], r["ece"]) for r in self.lines(results=results)]
         return summary, self.lines("curves", results)
 
+    def stored(self, pattern="run.json", results="results"):
+        """The content of the runs' files, by path."""
+        return {path: path.read_bytes() for path in (self.folder / results / "runs").glob(f"*/{pattern}")}
+
     def cli(self, *arguments):
         return CliRunner().invoke(app, arguments, catch_exceptions=False)
+
+    def finish(self, *arguments, status=0, **options):
+        """Returns the output of a real process that has to end with this status."""
+        return ended(self.start(*arguments, **options), status)
 
     def start(self, *arguments, **options):
         """The command as a real process, through run_all.sh."""
         return subprocess.Popen(
-            ["bash", ROOT / "run_all.sh", *arguments, "--data", "data", "--results", "results", "--reports", "reports"],
+            ["bash", ROOT / "run_all.sh", "--data", "data", "--results", "results", "--reports", "reports", *arguments],
             cwd=self.folder,
             env=os.environ | {"PYTHON": sys.executable},
             stdout=subprocess.PIPE,

@@ -13,7 +13,7 @@ import pytest
 import torch
 from rich.console import Console
 
-from helpers import CPU, EVERY_METHOD, PRUNE_TUNE, SINGLE
+from helpers import CPU, EVERY_METHOD, PRUNE_TUNE, SINGLE, wait_for
 from ptbench import commands
 from ptbench.data import cifar
 from ptbench.durations import parse_time_limit
@@ -24,13 +24,6 @@ from ptbench.training import estimate
 from ptbench.training.placement import place
 
 ENDLESS = '[methods.endless]\nkind = "single"\nepochs = 1000000\n'
-
-
-def wait_for(condition):
-    give_up = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < give_up
-        time.sleep(0.02)
 
 
 def test_a_suite_runs_from_end_to_end_and_a_second_time_trains_nothing(project, device):
@@ -130,7 +123,7 @@ def test_plan_counts_and_estimates_without_training(project):
     output = project.cli("plan", "suite.toml", "--device", "cpu").output
     for words in ("2 rows from 4 distinct runs", "Runs to train: 3 (4 epochs)", "already done: 1", "time:", "disk: 9"):
         assert words in output
-    assert len(list(project.folder.glob("results/runs/*"))) == 1
+    assert len(list(project.folder.glob("results/runs/*/"))) == 1
 
 
 def test_an_estimate_covers_the_steps_that_it_has_no_time_for_and_stands_in_for_large_ones(project, monkeypatch):
@@ -213,7 +206,7 @@ def test_a_terminal_shows_the_current_run_and_the_time_left(project):
 
 
 @pytest.mark.parametrize(
-    ("text", "seconds"), [("90", 90), ("90s", 90), ("10 min", 600), ("1.5h", 5400), ("1h30m", 5400)]
+    ("text", "seconds"), [("90", 90), ("90s", 90), ("10 min", 600), ("1.5h", 5400), ("1h30m", 5400), ("2d", 172800)]
 )
 def test_time_limits(text, seconds):
     assert parse_time_limit(text) == seconds

@@ -6,7 +6,7 @@ import pytest
 from helpers import PRUNE_TUNE, SINGLE, drive, pictures
 from ptbench.data.corrupted import CORRUPTIONS, survey
 from ptbench.errors import BadInput
-from ptbench.store import Need
+from ptbench.store.runs import Need
 
 SCORES = ("accuracy", "nll", "ece")
 

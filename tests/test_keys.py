@@ -27,7 +27,7 @@ def test_row_identities_are_pinned(project):
 def variations(value):
     """Copies of a value that differ from it in one field, at any depth."""
     if dataclasses.is_dataclass(value):
-        for field in dataclasses.fields(value):
+        for field in (each for each in dataclasses.fields(value) if each.init):
             for other in variations(getattr(value, field.name)):
                 yield dataclasses.replace(value, **{field.name: other})
     elif isinstance(value, tuple):

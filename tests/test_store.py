@@ -12,7 +12,7 @@ import torch
 
 from helpers import EVERY_METHOD, PRUNE_TUNE, SINGLE, drive, pictures
 from ptbench.errors import BadInput
-from ptbench.store import Need
+from ptbench.store.runs import Need
 from ptbench.training.step import Step
 
 
@@ -167,13 +167,25 @@ def test_a_newer_format_is_refused(project):
         project.experiment()
 
 
-def test_damaged_logits_are_named(project):
+def test_damaged_logits_give_no_row_and_are_made_again_from_the_weights(project):
     project.write().train()
+    before = project.figures()
     forget_rows(project)
     (path,) = (each for each in project.folder.glob("results/runs/*/*.npy") if np.load(each).shape == (131, 3))
     path.write_bytes(path.read_bytes()[:200])
-    with pytest.raises(BadInput, match=f"{path.name} is damaged"):
-        project.train()
+    experiment = project.experiment()
+    assert experiment.write_results() == 1
+    assert [f"{path} is damaged" in str(each) for each in experiment.set_aside_damaged()] == [True]
+    assert (project.train(), project.figures()) == (0, before)
+
+
+def test_weights_with_one_changed_bit_are_never_loaded(project):
+    project.write().train()
+    ((path, content),) = project.stored("*.safetensors").items()
+    path.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
+    experiment = project.experiment()
+    with pytest.raises(BadInput, match="is damaged"):
+        experiment.store.load_weights(experiment.rows[0].members[0])
 
 
 def test_a_finished_run_frees_its_tensors_without_waiting_for_the_garbage_collector(project, monkeypatch, request):

@@ -261,7 +261,7 @@ def test_the_command_tunes_in_rounds_and_goes_on_past_a_trial_that_fails(project
     project.write(tuned + '[methods.fragile]\nkind = "fragile:Fragile"\nlr = "tune"\nepochs = 1\n')
     result = project.cli("run", "suite.toml", "--device", "cpu")
     assert result.exit_code == 1
-    assert result.output.count("trial of 0.4: failed: too large") == 1
+    assert result.output.count("trial of 0.4: failed: out of memory") == 1
     assert "Tuning 2 rates: 10 runs" in result.output
     (row,) = project.lines()
     assert (row["method"], row["lr_at_edge"]) == ("single", "False")

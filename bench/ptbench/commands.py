@@ -1,5 +1,6 @@
 """What `ptbench run` and `ptbench plan` do and say."""
 
+import functools
 import math
 import time
 from collections import Counter
@@ -13,14 +14,15 @@ from rich.filesize import decimal
 from ptbench.data import corrupted
 from ptbench.data.source import load
 from ptbench.durations import format_duration
-from ptbench.errors import DataUnavailable, Exit
+from ptbench.errors import Damaged, DataUnavailable, Exit
 from ptbench.experiment import Experiment
 from ptbench.flops import train_flops
 from ptbench.jobs import Job
 from ptbench.notes import notes
 from ptbench.plan import Row
+from ptbench.results import row_files
 from ptbench.startup import lasting
-from ptbench.store import Need
+from ptbench.store.runs import Need
 from ptbench.training.estimate import estimate_bytes, estimate_seconds, work_epochs
 from ptbench.training.placement import hardware
 
@@ -111,27 +113,55 @@ def _corrupted_images(experiment: Experiment) -> Counter[Job]:
 
 def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
     """`limit` is the reading of `time.monotonic` by which the command has to end."""
-    with lasting():
-        from ptbench.report.render import render  # slow to import, and of no use to a plan
-
+    _renderer()  # its import belongs to the start, and not to the time that is left for the report
     describe_work(experiment)
-    with suppress(KeyboardInterrupt):
-        experiment.train(limit - _closing_seconds(experiment, limit))
-    still_open = experiment.write_results(limit - REPORT_SECONDS)
+    still_open, damaged = _attempt(experiment, limit)
+    if damaged:
+        print(*damaged, "What was damaged is set aside, and made again.", sep="\n")
+        still_open, _ = _attempt(experiment, limit)
     if still_open:
         trouble = f"{experiment.failures} of the runs failed" if experiment.failures else "Stopped early"
         print(f"\n{trouble}: {len(experiment.rows) - still_open} of {len(experiment.rows)} rows are finished.", end=" ")
         print("--fresh keeps no runs, so it cannot resume." if experiment.fresh else "Run again to continue.")
         if limit < math.inf and not experiment.failures and experiment.is_stuck():
             print("No epoch was saved: the time limit has to cover start-up and one whole epoch.")
-    elif lacking := experiment.rows_without_corrupted():
+    elif lacking := len(experiment.rows_without_corrupted()):
         print(f"{lacking} of the rows have no scores on these corrupted images, since their weights are not stored.")
-    if experiment.rows_in_folder:
-        print(f"Results: {experiment.folder.path}")
-        render([experiment.folder.path], reports / experiment.suite.name, deadline=limit - LAST_FIGURE_SECONDS)
+    report(experiment, reports, limit)
     if experiment.failures:
         return Exit.FAILED
     return Exit.UNFINISHED if still_open else Exit.COMPLETE
+
+
+def _attempt(experiment: Experiment, limit: float) -> tuple[int, list[Damaged]]:
+    """Train and write the rows. Returns how many are still open, and the damaged files that stood in their way."""
+    deadline, stopped = limit - _closing_seconds(experiment, limit), True
+    with suppress(KeyboardInterrupt):
+        experiment.train(deadline)
+        stopped = time.monotonic() >= deadline
+    still_open = experiment.write_results(limit - REPORT_SECONDS)
+    return still_open, experiment.set_aside_damaged() if still_open and not stopped else []
+
+
+def tune(experiment: Experiment) -> Exit:
+    """Train and write the trials, and leave the rows to later commands."""
+    experiment.train(trials_only=True)
+    return Exit.FAILED if experiment.open_searches else Exit.COMPLETE
+
+
+def report(experiment: Experiment, reports: Path, limit: float) -> None:
+    if experiment.rows_in_folder:
+        print(f"Results: {experiment.folder.path}")
+        with row_files.lock(experiment.folder.path):  # so that the last report of several commands has all their rows
+            _renderer()([experiment.folder.path], reports / experiment.suite.name, deadline=limit - LAST_FIGURE_SECONDS)
+
+
+@functools.cache
+@lasting()
+def _renderer() -> Callable[..., None]:
+    from ptbench.report.render import render  # slow to import, and of no use to a plan
+
+    return render
 
 
 def _closing_seconds(experiment: Experiment, limit: float) -> float:

@@ -5,13 +5,15 @@ import re
 from ptbench.errors import BadInput
 
 _NUMBER = r"(\d+(?:\.\d+)?)"
+_UNITS = {"d": 86400, "h": 3600, "m(?:in)?": 60, "s?": 1}
 
 
-def parse_time_limit(text: str) -> float:
-    match = re.fullmatch(rf"(?:{_NUMBER}h)?(?:{_NUMBER}m(?:in)?)?(?:{_NUMBER}s?)?", text.replace(" ", "").lower())
-    seconds = sum(float(n or 0) * unit for n, unit in zip(match.groups(), (3600, 60, 1), strict=True)) if match else 0
+def parse_time_limit(text: str, option: str = "--time-limit") -> float:
+    pattern = "".join(f"(?:{_NUMBER}{unit})?" for unit in _UNITS)
+    match = re.fullmatch(pattern, text.replace(" ", "").lower())
+    seconds = sum(float(n or 0) * unit for n, unit in zip(match.groups(), _UNITS.values(), strict=True)) if match else 0
     if seconds <= 0:
-        raise BadInput(f"--time-limit {text}: not a length of time; allowed: such as 90 (seconds), 90s, 10m or 1h30m")
+        raise BadInput(f"{option} {text}: not a length of time; allowed: such as 90 (seconds), 90s, 10m or 1h30m")
     return seconds
 
 

@@ -1,6 +1,7 @@
 """Writing a file so that no reader ever sees half of it, and telling whether files have changed."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,13 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f"partial-{path.name}")
     try:
         yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file)  # or a machine that loses power could keep the new name without the content
         partial.replace(path)
+    except OSError as error:
+        if error.errno and not error.filename:  # a failed write does not say which file it was
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

@@ -9,7 +9,8 @@ from ptbench.data.source import Source, load
 from ptbench.describe.run import Run, lineage
 from ptbench.errors import BadInput
 from ptbench.plan import Row
-from ptbench.suites.suite import Entry, Suite
+from ptbench.suites.entry import Entry
+from ptbench.suites.suite import Suite
 
 PROGRESS_POINTS = 20
 

@@ -10,6 +10,11 @@ SMALL_IMAGE = 64  # pixels a side
 
 
 def notes(experiment: Experiment) -> Iterator[str]:
+    if outdated := len(experiment.folder.outdated):
+        yield (
+            f"Written rows with other settings, code or data than the suite has now: {outdated}. "
+            "Running it moves them to superseded.csv, and keeps their runs."
+        )
     if searches := len(experiment.open_searches):
         yield f"Rates to tune: {searches}. A grid whose best rate is at its edge is extended, which adds to those runs."
     for model in dict.fromkeys(job.run.model for job in experiment.jobs):
@@ -20,6 +25,8 @@ def notes(experiment: Experiment) -> Iterator[str]:
                 f"so it shrinks {height} x {width} pixels at once, which costs accuracy."
             )
     for source in dict.fromkeys(row.source for row in experiment.rows):
+        if source.path.is_file() and (source.folder / source.name / "train").is_dir():
+            yield f"{source.path} is used, and not the images in {source.folder / source.name}."
         folder = corrupted.folder(source)
         if corrupted.is_supplied(source):
             if experiment.suite.corrupted:

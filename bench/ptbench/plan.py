@@ -13,7 +13,9 @@ from ptbench.describe.schedules import SCHEDULES
 from ptbench.errors import BadInput
 from ptbench.models.build import check_known
 from ptbench.models.size import measure, trains_on_one_image
-from ptbench.suites.suite import Entry, Suite
+from ptbench.suites.entry import Entry
+from ptbench.suites.limit import check_size
+from ptbench.suites.suite import Suite
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,15 +61,16 @@ def make_rows(
     suite: Suite, entries: Iterable[Entry], data: Path, auto_precision: Precision, chosen: Chosen = lambda _: None
 ) -> list[Row]:
     """Load the data and ask each method for its members. Whatever is wrong with a suite shows by now."""
-    rows = []
+    rows, asked = [], 0
     for entry in entries:
         source, choice = source_of(entry, data), chosen(entry)
-        with _blaming(suite.origin):
+        with blaming(suite.origin):
             base = base_run(entry, source, auto_precision)
-        with _blaming(f"{suite.origin}: methods.{entry.table}"):
+        with blaming(f"{suite.origin}: methods.{entry.table}"):
             members = entry.method.checkpoints(base.replace(lr=choice.lr) if choice else base)
-            if not members:
-                raise ValueError("the method returned no members")
+            if not (isinstance(members, list | tuple) and members and all(isinstance(m, Checkpoint) for m in members)):
+                raise ValueError("checkpoints() has to return a list of members, such as [run.end(), run.at(3)]")
+            check_size(asked := asked + len(members))
             if entry.train.twins and (len(members) > 1 or members[0].run.start or members[0].run.bag < 1):
                 raise ValueError("twins = true needs one network from one run; allowed with: single, dropout")
             for run in lineage(members):
@@ -101,7 +104,7 @@ def _check_batch_size(run: Run, source: Source) -> None:
 
 
 @contextmanager
-def _blaming(place: str) -> Iterator[None]:
+def blaming(place: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
@@ -112,7 +115,10 @@ def base_run(entry: Entry, source: Source, auto_precision: Precision) -> Run:
     dataset, train = load(source), entry.train
     _, height, width, channels = dataset.train.pixels.shape
     model = Model(name=entry.model, image_shape=(height, width, channels), classes=dataset.classes)
-    check_known(model.name)
+    try:
+        check_known(model)
+    except ValueError as error:
+        raise ValueError(f"models: {error}") from error
     try:
         measure(model)
     except ValueError as error:

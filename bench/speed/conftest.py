@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ptbench.errors import BadInput
-from ptbench.training.placement import find_device
+from ptbench.training.placement import each_device, find_device
 from ratios import Ratios, hardware_kind
 from summary import Summary
 from timing import Loop
@@ -31,7 +31,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     try:
-        config.option.speed_device = device = find_device(config.option.device)
+        config.option.speed_device = device = each_device(find_device(config.option.device))[0]
         config.stash[SUMMARY] = Summary(Ratios(config.option.ratios_file, hardware_kind(device)))
     except (BadInput, ValueError) as error:
         raise pytest.UsageError(str(error)) from error

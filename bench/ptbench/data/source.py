@@ -7,10 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from ptbench.data.arrays import Images, Part, read_npz
+from ptbench.data.arrays import Images, Part, Shape, npz_shape, read_npz
+from ptbench.data.folders import folder_shape, read_folder
+from ptbench.data.names import BUILT_IN_DATA, CIFAR, supplied_names
 from ptbench.errors import BadInput, unknown
 
-CIFAR = ("cifar10", "cifar100")
 DIGITS_TEST_IMAGES = 500
 MOST_SEEN_IMAGES = 10_000  # as many as CIFAR has test images; all of it would take most of an epoch for each member
 
@@ -44,7 +45,17 @@ class Source:
 
     @property
     def path(self) -> Path:
-        return self.folder / f"{self.name}.npz"
+        """The `.npz`, unless there are only folders of images."""
+        npz, images = self.folder / f"{self.name}.npz", self.folder / self.name
+        meant = images / "train" if self.name in BUILT_IN_DATA else images
+        return images if meant.is_dir() and not npz.exists() else npz
+
+
+def stored_shapes(source: Source) -> list[Shape]:
+    """Of the parts that `load` reads, without reading them. Nothing for a data set that is not in the folder."""
+    parts: list[Part] = ["train"] if source.evaluate_on == "validation" or source.trial else ["train", "test"]
+    shape = folder_shape if source.path.is_dir() else npz_shape
+    return [shape(source.path, part) for part in parts if source.path.exists()]
 
 
 @functools.cache
@@ -57,11 +68,13 @@ def load(source: Source) -> Dataset:
         scored, train = train.split(max(len(train) // 10, 1))
     if not splits:
         scored = _read(source, "test")
+        if (scored.pixels.shape[3], train.pixels.shape[3]) == (1, 3):  # no test image happens to have colour
+            scored = Images(scored.pixels.repeat(3, axis=3), scored.labels)
     if source.trial:
         return Dataset(train.split(source.train_size or len(train))[0], scored, classes)
     if scored.pixels.shape[1:] != train.pixels.shape[1:]:
-        shapes = f"{scored.pixels.shape[1:]} and those of x_train {train.pixels.shape[1:]}"
-        raise BadInput(f"{source.path}: the images of x_test are {shapes}; they must be alike")
+        shapes = f"{scored.pixels.shape[1:]} and the training images {train.pixels.shape[1:]}"
+        raise BadInput(f"{source.path}: as H x W x C, the test images are {shapes}; they must be alike")
     if scored.labels.max() >= classes:
         raise BadInput(f"{source.path}: y_test has the label {scored.labels.max()}; allowed: 0 to {classes - 1}")
     return Dataset(
@@ -81,7 +94,7 @@ def _subset(images: Images, size: int | None, key: str, name: str) -> Images:
 
 def _read(source: Source, part: Part) -> Images:
     if source.path.exists():
-        return read_npz(source.path, part)
+        return (read_folder if source.path.is_dir() else read_npz)(source.path, part)
     if source.name == "digits":
         return _digits(part)
     if source.name in CIFAR:
@@ -89,8 +102,9 @@ def _read(source: Source, part: Part) -> Images:
 
         write_npz(source.path)
         return read_npz(source.path, part)
-    names = sorted({*CIFAR, "digits", *(path.stem for path in source.folder.glob("*.npz"))})
-    raise ValueError(f"datasets: {unknown('data set', source.name, names)}, or any NAME.npz in {source.folder}")
+    names = sorted({*BUILT_IN_DATA, *supplied_names(source.folder)})
+    others = f"or any NAME.npz or NAME/train/ in {source.folder}"
+    raise ValueError(f"datasets: {unknown('data set', source.name, names)}, {others}")
 
 
 def _digits(part: Part) -> Images:

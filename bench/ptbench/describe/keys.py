@@ -3,12 +3,12 @@
 import dataclasses
 import functools
 import hashlib
-import inspect
 import json
-import sys
 from typing import Any
 
 from pydantic import BaseModel
+
+from ptbench import own_code
 
 PROTOCOL = 1
 """Raise this when the same description would train other weights, so that no older run is reused."""
@@ -48,8 +48,8 @@ def _defaults(cls: type) -> list[tuple[str, object]]:
 def _identity(cls: type) -> dict[str, str]:
     if cls.__module__.partition(".")[0] in OWN_PACKAGES:
         return {"class": cls.__name__}
-    # The whole file counts, since the class may call helpers beside it.
-    return {"class": cls.__name__, "class source": digest(inspect.getsource(sys.modules[cls.__module__]))}
+    # Whole files count, since the class may call helpers.
+    return {"class": cls.__name__, "class source": own_code.fingerprint(cls.__module__)}
 
 
 def digest(value: object) -> str:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+from ptbench import own_code
 from ptbench.describe.keys import PROTOCOL, derive_seed, digest
 from ptbench.describe.optimizers import OptimizerName
 from ptbench.describe.schedules import Schedule
@@ -36,6 +37,15 @@ class Model:
     image_shape: tuple[int, int, int]  # height, width, channels
     classes: int
     dropout: float = 0.0
+    code: str = field(init=False, default="")  # the fingerprint of a user's own model
+
+    def __post_init__(self) -> None:
+        if self.is_own:
+            object.__setattr__(self, "code", own_code.fingerprint(self.name))
+
+    @property
+    def is_own(self) -> bool:
+        return own_code.is_target(self.name)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +79,8 @@ class Run:
 
     def at(self, epoch: int) -> Checkpoint:
         """The network after this many epochs."""
+        if self.epochs < (0 if self.start else 1):
+            raise ValueError(f"one of its runs is left with {self.epochs} epochs; allowed: 1 or more")
         if not min(1, self.epochs) <= epoch <= self.epochs:
             raise ValueError(f"there is no epoch {epoch} in this run; allowed: 1 to {self.epochs}")
         return Checkpoint(self, epoch)
@@ -79,6 +91,10 @@ class Run:
     @cached_property
     def key(self) -> str:
         return digest([PROTOCOL, self])
+
+    def is_outdated(self) -> bool:
+        """Whether this process sees other code of the user's than the one that made the run."""
+        return self.replace(model=dataclasses.replace(self.model)).key != self.key
 
     @property
     def parents(self) -> tuple[Checkpoint, ...]:

@@ -8,6 +8,7 @@ from ptbench.models.layers import hidden_layers
 
 
 def prunable_weights(model: nn.Module) -> dict[str, Tensor]:
+    """By parameter name, the weights of every convolution and linear layer but the classifier."""
     return {f"{name}.weight": layer.weight for name, layer in hidden_layers(model).items()}
 
 

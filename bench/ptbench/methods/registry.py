@@ -1,7 +1,6 @@
 """Finding a method's class from its `kind`."""
 
-import pkgutil
-
+from ptbench import own_code
 from ptbench.errors import unknown
 from ptbench.methods.base import Method
 
@@ -23,10 +22,7 @@ def resolve(kind: str) -> type[Method]:
     target = ALIASES.get(kind, kind)
     if ":" not in target:
         raise ValueError(unknown("method", kind, [*ALIASES, "module:Class"]))
-    try:
-        found = pkgutil.resolve_name(target)
-    except (ImportError, AttributeError, SyntaxError) as error:
-        raise ValueError(f"cannot import '{kind}': {error}") from error
+    found = own_code.find(target)
     if not (isinstance(found, type) and issubclass(found, Method)):
         raise ValueError(f"'{kind}' is not a subclass of ptbench.Method")
     return found

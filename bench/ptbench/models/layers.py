@@ -12,9 +12,12 @@ Layer = nn.Conv1d | nn.Conv2d | nn.Linear
 
 def hidden_layers(network: nn.Module) -> dict[str, Layer]:
     """Every convolution and linear layer outside the classifier, which may itself be a convolution."""
-    classifier = network.get_classifier()  # type: ignore[operator]  # every timm model has it
+    layers = {name: each for name, each in network.named_modules() if isinstance(each, Layer)}
+    if not hasattr(network, "get_classifier"):  # every timm model has it
+        return {name: each for name, each in layers.items() if name != network.last_layer_name}
+    classifier = network.get_classifier()  # type: ignore[operator]
     heads = set(nn.ModuleList(classifier if isinstance(classifier, tuple) else [classifier]).modules())
-    return {name: each for name, each in network.named_modules() if isinstance(each, Layer) and each not in heads}
+    return {name: each for name, each in layers.items() if each not in heads}
 
 
 def add_dropout(modules: Iterable[nn.Module], rate: float) -> None:

@@ -1,4 +1,4 @@
-"""What a model costs and is made of, counted on a network without storage."""
+"""What a model costs and is made of, counted on a network without storage where that is known to work."""
 
 import functools
 import math
@@ -31,13 +31,10 @@ def measure(model: Model) -> Size:
     height, width, channels = model.image_shape
     formulas = {torch.ops.aten.convolution_backward: _convolution_backward_flops}
     try:
-        with (
-            torch.device("meta"),
-            torch.enable_grad(),
-            FlopCounterMode(display=False, custom_mapping=formulas) as counter,
-        ):
-            network = build(model).eval()
-            logits = network(torch.empty(1, channels, height, width))
+        with _device(model):
+            network, image = build(model).eval(), torch.zeros(1, channels, height, width)
+        with _device(model), torch.enable_grad(), FlopCounterMode(display=False, custom_mapping=formulas) as counter:
+            logits = network(image)
             forward = {name: sum(flops.values()) for name, flops in counter.get_flop_counts().items()}
             logits.sum().backward()
     except (AssertionError, RuntimeError, TypeError, ZeroDivisionError) as error:  # how timm's models refuse a size
@@ -62,11 +59,16 @@ def trains_on_one_image(model: Model) -> bool:
     """BatchNorm cannot, where the image has shrunk to one pixel."""
     height, width, channels = model.image_shape
     try:
-        with torch.device("meta"):
-            build(model)(torch.empty(1, channels, height, width))
+        with _device(model):
+            build(model)(torch.zeros(1, channels, height, width))
     except ValueError:
         return False
     return True
+
+
+def _device(model: Model) -> torch.device:
+    """A user's code may read values, which only a real device has."""
+    return torch.device("cpu" if model.is_own else "meta")
 
 
 def _convolution_backward_flops(output: Any, image: Any, weight: Any, *options: Any, **_: Any) -> int:

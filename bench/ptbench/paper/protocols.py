@@ -8,7 +8,8 @@ from ptbench.data.source import Source, load
 from ptbench.describe.run import Checkpoint, Precision
 from ptbench.paper import SUITES
 from ptbench.plan import Row, base_run
-from ptbench.suites.suite import Entry, load_suite
+from ptbench.suites.entry import Entry
+from ptbench.suites.suite import load_suite
 
 WHOLE_CIFAR = ((50_000, 32, 32, 3), (10_000, 32, 32, 3))
 

@@ -16,6 +16,11 @@ OLDER_ROWS = ". If only one side records a setting, run the other's suite again,
 def check_poolable(rows: pd.DataFrame, folders: Sequence[Path]) -> None:
     """One folder can hold such rows too, if it was put together by hand."""
     _check_images(rows, folders)
+    if len(pair := _clash(rows, ["model"], rows["model_code"])):
+        raise BadInput(
+            f"cannot pool {pair['model'].iloc[0]}, since its code differs between {_places(pair, folders)}. "
+            "Report these folders separately"
+        )
     if len(folders) > 1 or len(_clash(rows, LABEL, rows["label_config"])):
         _check_labels(rows, folders)
 
@@ -25,6 +30,10 @@ def _clash(rows: pd.DataFrame, keys: list[str], values: pd.Series) -> pd.DataFra
     distinct = rows.assign(value=values, place=rows.index).drop_duplicates([*keys, "value"])
     later = distinct[distinct.duplicated(keys)][:1]
     return pd.concat([distinct.merge(later[keys])[:1], later])
+
+
+def _places(pair: pd.DataFrame, folders: Sequence[Path]) -> str:
+    return " and ".join(str(folders[each]) for each in pair["folder"])
 
 
 def _check_images(rows: pd.DataFrame, folders: Sequence[Path]) -> None:
@@ -65,7 +74,7 @@ def _check_labels(rows: pd.DataFrame, folders: Sequence[Path]) -> None:
             ]
             raise BadInput(
                 f"cannot pool '{pair['method'].iloc[0]}' on {setting_name(*pair[SETTING].iloc[0])}, since its "
-                f"configuration differs between {' and '.join(str(folders[each]) for each in pair['folder'])}: "
+                f"configuration differs between {_places(pair, folders)}: "
                 f"{'; '.join(changes) or 'its code differs, or how its settings are written'}. "
                 "Give one of them another label, or report these folders separately"
                 + ("" if hashed[pair["place"]].all() else OLDER_ROWS)

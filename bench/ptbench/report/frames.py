@@ -32,7 +32,10 @@ OPTIONAL_NUMBERS = (
     *("brier", "scaled_nll", "member_accuracy", "disagreement", "pairwise_kl", "mask_distance"),
     *("corrupted_accuracy", "corrupted_nll", "corrupted_ece", "train_flops_masked_free", "inference_flops_masked_free"),
 )
-OPTIONAL_TEXT = ("execution", "follows", "lr_at_edge", "twin_run", "corrupted_data", "suite_command", "label_config")
+OPTIONAL_TEXT = (
+    *("execution", "follows", "lr_at_edge", "twin_run", "corrupted_data"),
+    *("suite_command", "label_config", "model_code"),
+)
 NUMBERS = (
     *("budget", "seed", "members", "epochs", "lr", "weight_decay", "train_images", "scored_images", "suite_rows"),
     *("updates", "train_flops", "inference_flops", "train_seconds"),

@@ -21,7 +21,7 @@ from ptbench.results.metrics import Scores, brier, cross_fitted, score
 from ptbench.results.predictions import prediction_columns
 from ptbench.results.pruned import mask_columns
 from ptbench.results.stability import twin_distances
-from ptbench.store import Record, Store
+from ptbench.store.runs import Record, Store
 
 Records = dict[Run, Record]
 
@@ -232,6 +232,8 @@ def _summary(row: Row, records: Records, figures: Line) -> Line:
         "config": entry.config,
         "data": dataset.fingerprint,
     }
+    if entry.model_code:
+        line["model_code"] = entry.model_code
     if choice := row.choice:
         line |= {"lr": choice.lr, "lr_at_edge": choice.at_edge}
         line |= {"tuning_epochs": choice.epochs, "tuning_trials": choice.trials}

@@ -1,6 +1,7 @@
 """The CSV files, as lines of text cells, so that a kept line is written back as it was read."""
 
 import csv
+import io
 import math
 import re
 from collections import Counter
@@ -96,11 +97,16 @@ def is_number(cell: str) -> bool:
 
 
 def write_lines(path: Path, columns: Iterable[str], lines: list[Line]) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(as_csv(columns, lines))
+
+
+def as_csv(columns: Iterable[str], lines: list[Line]) -> bytes:
     """Columns that the lines have beyond the given ones follow those."""
-    names = dict.fromkeys([*columns, *(column for line in lines for column in line)])
-    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, list(names), lineterminator="\n")
-        writer.writeheader()
-        for line in lines:
-            guarded = [column for column in TEXT_COLUMNS if line.get(column, "").startswith(GUARDED_STARTS)]
-            writer.writerow(line | {column: f"'{line[column]}" for column in guarded})
+    names, text = dict.fromkeys([*columns, *(column for line in lines for column in line)]), io.StringIO()
+    writer = csv.DictWriter(text, list(names), lineterminator="\n")
+    writer.writeheader()
+    for line in lines:
+        guarded = [column for column in TEXT_COLUMNS if line.get(column, "").startswith(GUARDED_STARTS)]
+        writer.writerow(line | {column: f"'{line[column]}" for column in guarded})
+    return text.getvalue().encode()

@@ -7,7 +7,7 @@ import torch
 
 from ptbench.models.size import measure
 from ptbench.plan import Row
-from ptbench.store import Store, Tensors
+from ptbench.store.runs import Store, Tensors
 
 
 def parameter_distance(first: Tensors, second: Tensors, names: Sequence[str]) -> float:

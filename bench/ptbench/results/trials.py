@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
-from filelock import FileLock
-
 from ptbench.errors import BadInput
-from ptbench.results.csv_files import TRIAL_COLUMNS, Line, is_number, read_lines, write_lines
-from ptbench.results.folder import RowId, entry_id, has_data, line_id
+from ptbench.results.csv_files import TRIAL_COLUMNS, Line, is_number, write_lines
+from ptbench.results.folder import entry_id, has_data
+from ptbench.results.row_files import RowId, append_new, line_id, lock, read_relabelled
 from ptbench.suites.suite import Suite
 
 
@@ -17,10 +16,14 @@ def search_id(trial: Line) -> RowId:
     return line_id(trial | {"seed": 0})
 
 
+def _further(ours: list[Line], written: list[Line]) -> list[Line]:
+    return ours if len(ours) >= len(written) or any(line["chosen"] for line in ours) else written
+
+
 class TrialsFile:
     def __init__(self, folder: Path, suite: Suite, fingerprints: Mapping[str, str]) -> None:
         """`fingerprints` are those of the trials' images, for the data sets that this command tunes on."""
-        self.path, self.fingerprints = folder / "trials.csv", fingerprints
+        self.path, self.fingerprints, self.labels = folder / "trials.csv", fingerprints, suite.labels
         self.wanted = {entry_id(entry.search): None for entry in suite.entries if entry.search}
 
     def current(self) -> list[Line]:
@@ -30,22 +33,21 @@ class TrialsFile:
         """Replace the trials of these searches."""
         if not searches and not self.path.exists():
             return
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.path.with_name("results.lock")):
+        with lock(self.path.parent):
             lines, others = self._read(), defaultdict(list)
-            if outdated := [line for line in lines if not self._is_current(line)]:
-                superseded = self.path.with_name("superseded_trials.csv")
-                write_lines(superseded, TRIAL_COLUMNS, read_lines(superseded, ()) + outdated)
+            outdated = [line for line in lines if not self._is_current(line)]
+            append_new(self.path.with_name("superseded_trials.csv"), TRIAL_COLUMNS, outdated)
             for line in filter(self._is_current, lines):
                 others[search_id(line)].append(line)
-            ordered = [line for name in self.wanted for line in searches.get(name, others[name])]
+            # Another command may have got further with one of them.
+            ordered = [line for name in self.wanted for line in _further(searches.get(name, []), others[name])]
             write_lines(self.path, TRIAL_COLUMNS, ordered)
 
     def _is_current(self, line: Line) -> bool:
         return search_id(line) in self.wanted and has_data(line, self.fingerprints)
 
     def _read(self) -> list[Line]:
-        lines = read_lines(self.path, TRIAL_COLUMNS)
+        lines = read_relabelled(self.path, TRIAL_COLUMNS, self.labels)
         for number, line in enumerate(lines, 1):
             for column in ("lr", "seed", "epochs", *["accuracy", "nll"] * (line["status"] != "diverged")):
                 if not is_number(line[column]) or (column == "lr" and float(line[column]) <= 0):

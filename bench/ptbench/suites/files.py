@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ptbench import own_code
 from ptbench.errors import BadInput, unknown
+from ptbench.methods.registry import ALIASES
+from ptbench.spelling import respell
 from ptbench.suites.schema import Train
 
 Table = dict[str, Any]
@@ -28,21 +31,39 @@ def read(path: Path, extended_by: tuple[Path, ...] = ()) -> Table:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise BadInput(f"{path}: cannot be read as TOML in UTF-8: {error}") from error
+    if path not in BUILT_IN.values():
+        own_code.search_last(path.resolve().parent)
     if "extends" not in table:
-        return table
+        return change({}, table)
     try:
         base = read(locate(str(table.pop("extends")), path.parent), (*extended_by, path.resolve()))
     except BadInput as error:
         raise BadInput(f"{path}: extends: {error}") from error
-    return merge(base, table)
+    return change(base, table)
 
 
-def merge(base: Table, changes: Table) -> Table:
+def change(base: Table, changes: Table) -> Table:
+    """Merge two suites. A method's table without a kind is named for a kind or a table of the base, however spelt."""
+    if isinstance(methods := changes.get("methods"), dict):
+        inherited = base["methods"] if isinstance(base.get("methods"), dict) else {}
+        named: Table = {}
+        for typed, table in methods.items():
+            has_kind = isinstance(table, dict) and "kind" in table
+            name = typed if has_kind else respell(typed, inherited)
+            name = name if has_kind or name in inherited else respell(name, ALIASES)
+            if name != typed and (name in methods or name in named):
+                raise BadInput(f"methods.{typed}: another table is also {name}; remove one, or give it a kind")
+            named[name] = table
+        changes = changes | {"methods": named}
+    return _merge(base, changes)
+
+
+def _merge(base: Table, changes: Table) -> Table:
     """Tables merge key by key; any other value replaces the base's."""
     merged = dict(base)
     for key, value in changes.items():
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = merge(base[key], value) if both_tables else value
+        merged[key] = _merge(base[key], value) if both_tables else value
     return merged
 
 
@@ -66,5 +87,5 @@ def override(table: Table, assignments: Sequence[str]) -> Table:
                 changes = tomllib.loads(f"{key} = '''{value}'''")
             except ValueError as error:
                 raise BadInput(f"--set {text}: '{key}' is not a key, such as epochs or methods.adam.lr") from error
-        table = merge(table, changes)
+        table = change(table, changes)
     return table

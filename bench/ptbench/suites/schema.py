@@ -1,7 +1,7 @@
 """The keys of a suite file, and the message for a wrong one."""
 
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -17,7 +17,8 @@ from ptbench.describe.optimizers import USUAL_RATES, OptimizerName
 from ptbench.describe.run import Precision
 from ptbench.errors import unknown
 from ptbench.methods.base import Settings
-from ptbench.models.names import check_model_name
+from ptbench.models.names import model_name
+from ptbench.spelling import respell
 
 Combine = Literal["softmax", "logits", "vote"]
 
@@ -41,7 +42,7 @@ class Grid(Settings):
     """What a method is run on. Top-level keys, which a method's table may override."""
 
     datasets: Several[str]
-    models: Several[Annotated[str, AfterValidator(check_model_name)]]
+    models: Several[Annotated[str, AfterValidator(model_name)]]
     epochs: Several[PositiveInt]
     seeds: PositiveInt = 1
 
@@ -88,10 +89,44 @@ class Train(Settings):
         return USUAL_RATES[self.optimizer] if self.lr is None or self.lr == "tune" else self.lr
 
 
+TOP_KEYS = [*Grid.model_fields, *Sample.model_fields, *Outline.model_fields, "extends"]
+
+# What other tools call a key, where that is too unlike ours to be suggested by its letters.
+OTHER_NAMES = {
+    **{"learning_rate": "lr", "wd": "weight_decay", "bs": "batch_size", "momentum": "beta1", "epsilon": "eps"},
+    **{"data": "datasets", "arch": "models", "budget": "epochs", "repeats": "seeds", "ensemble_size": "members"},
+}
+
+
 def check_keys(table: Iterable[str], allowed: list[str], prefix: str) -> None:
     for key in table:
-        if key not in allowed:
-            raise ValueError(f"{prefix}{key}: {unknown('key', key, allowed)}")
+        if key in allowed:
+            continue
+        meant = OTHER_NAMES.get(respell(key, OTHER_NAMES), key)
+        if meant in allowed:
+            problem = f"unknown key '{key}' (did you mean '{meant}'?)"
+        elif meant in Train.model_fields:
+            problem = f"write {meant} under [train], or in a method's table"
+        elif meant in TOP_KEYS:
+            problem = f"write {meant} at the top of the file, before the first table"
+        else:
+            problem = unknown("key", key, allowed)
+        raise ValueError(f"{prefix}{key}: {problem}")
+
+
+def respelt(schema: type[Settings], table: dict[str, Any]) -> dict[str, Any]:
+    """With the schema's own spelling of each of its words, such as adam for Adam."""
+
+    def words(annotation: Any) -> list[str]:
+        return [annotation] if isinstance(annotation, str) else [w for a in get_args(annotation) for w in words(a)]
+
+    def spell(value: Any, known: list[str]) -> Any:
+        if isinstance(value, list):
+            return [spell(each, known) for each in value]
+        return respell(value, known) if isinstance(value, str) else value
+
+    fields = schema.model_fields
+    return table | {key: spell(table[key], words(fields[key].annotation)) for key in fields if key in table}
 
 
 def validate(schema: type[S], table: dict[str, Any], place: Callable[[str], str] = str) -> S:

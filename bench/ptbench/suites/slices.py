@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from ptbench.errors import BadInput, unknown
+from ptbench.spelling import respell
 from ptbench.suites.files import assignment
 
 T = TypeVar("T")
@@ -34,7 +35,7 @@ def select(rows: Sequence[T], names: Callable[[T], Names], only: Sequence[str], 
         if key not in Names._fields:
             raise BadInput(f"--only {text}: {unknown('key', key, Names._fields)}")
         known = dict.fromkeys(name for each in named for name in each[key])
-        if value not in known:
+        if (value := respell(value, known)) not in known:
             raise BadInput(f"--only {text}: {origin}: {unknown(key, value, known)}")
         wanted.setdefault(key, set()).add(value)
     chosen = [row for row, each in zip(rows, named, strict=True) if all(wanted[key] & set(each[key]) for key in wanted)]

@@ -1,70 +1,26 @@
 """A checked suite: one entry for each row of its results."""
 
 import itertools
-import json
 import re
 import shlex
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from ptbench.describe.keys import PROTOCOL, digest
+from ptbench import own_code
+from ptbench.describe.keys import digest
 from ptbench.describe.optimizers import CONSTANTS, USUAL_CONSTANTS
 from ptbench.errors import BadInput, unknown
-from ptbench.methods.base import Method
-from ptbench.methods.registry import resolve
+from ptbench.spelling import respell
 from ptbench.suites import files
-from ptbench.suites.schema import Grid, Outline, Sample, Train, as_list, check_keys, validate
+from ptbench.suites.entry import Entry
+from ptbench.suites.limit import check_size, count_runs
+from ptbench.suites.schema import TOP_KEYS, Outline, Sample, Train, check_keys, respelt, validate
 from ptbench.suites.slices import Names, select
+from ptbench.suites.sweep import MethodTable
 
 RESERVED_NAMES = ("runs", "recorded")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Entry:
-    table: str  # the NAME of [methods.NAME]
-    label: str  # that name, with the point of a sweep
-    kind: str
-    method: Method
-    train: Train
-    sample: Sample
-    dataset: str
-    model: str
-    budget: int
-    seed: int  # negative in a trial, so that a tuned row's seeds are fresh
-
-    @cached_property
-    def config(self) -> str:
-        """Stands for the settings as written. Unlike a run's key, it is known without the data or the device."""
-        return digest(
-            [PROTOCOL, self.method, self.train, self.sample, self.dataset, self.model, self.budget, self.seed]
-        )
-
-    @property
-    def label_config(self) -> str:
-        """Stands for what a label means, whatever the data set, model, budget and seed."""
-        return f"v{PROTOCOL}-{digest([self.method, self.train, self.sample])}"
-
-    @property
-    def is_trial(self) -> bool:
-        return self.seed < 0
-
-    @cached_property
-    def search(self) -> "Entry | None":
-        """If the rate is to be tuned, the entry of seed 0, which stands for all the seeds that share that rate."""
-        return replace(self, seed=0) if self.train.lr == "tune" else None
-
-    def trials(self, rate: float) -> list["Entry"]:
-        train = self.train.model_copy(update={"lr": rate, "twins": False})
-        return [replace(self, train=train, seed=-number) for number in range(1, self.train.trial_seeds + 1)]
-
-    @property
-    def title(self) -> str:
-        which = f"trial of {self.train.rate:g}" if self.is_trial else f"seed {self.seed}"
-        return f"{self.dataset} {self.model} {self.label}, budget {self.budget}, {which}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,93 +34,61 @@ class Suite:
     training_curves: bool  # whether points of progress are scored on training images too
     entries: list[Entry]
 
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """Each label, by itself and as it was typed."""
+        return {typed: each.label for each in self.entries for typed in (each.label, each.typed_label)}
+
     def select(self, only: Sequence[str]) -> list[Entry]:
         """Apply `--only`."""
         return select(self.entries, _names, only, self.origin)
 
 
 def _names(entry: Entry) -> Names:
-    return Names([entry.dataset], [entry.model], [entry.table, entry.label], [str(entry.budget)], [str(entry.seed)])
+    methods = [entry.table, entry.label, entry.typed_label]
+    return Names([entry.dataset], [entry.model], methods, [str(entry.budget)], [str(entry.seed)])
 
 
-def load_suite(suite: str, overrides: Sequence[str] = (), name: str | None = None) -> Suite:
-    """Read and check a built-in suite or a TOML file."""
+def load_suite(
+    suite: str, overrides: Sequence[str] = (), name: str | None = None, own_data: Collection[str] = ()
+) -> Suite:
+    """Read and check a built-in suite or a TOML file. A name in `own_data` is never taken for a built-in data set."""
     path = files.locate(suite)
     table = files.override(files.read(path), overrides)
     origin = " ".join([suite, *(f"--set {text}" for text in overrides)])
-    if suite not in files.BUILT_IN and str(path.resolve().parent) not in sys.path:
-        sys.path.insert(0, str(path.resolve().parent))  # for kind = "module:Class"
+    if suite not in files.BUILT_IN:
+        own_code.search_first(path.resolve().parent)
+    if any(":" in text for text in overrides):
+        own_code.search_last(Path.cwd())
     try:
-        check_keys(table, [*Grid.model_fields, *Sample.model_fields, *Outline.model_fields, "extends"], "")
+        check_keys(table, TOP_KEYS, "")
         if "extends" in table:
             raise ValueError("extends: allowed in a suite file only")
-        outline, sample = validate(Outline, table), validate(Sample, table)
+        outline, sample = validate(Outline, table), validate(Sample, respelt(Sample, table))
         check_keys(outline.train, list(Train.model_fields), "train.")
-        entries = [entry for method in outline.methods for entry in _entries(method, table, outline, sample)]
+        tables = [MethodTable(method, table, outline, own_data) for method in outline.methods]
+        check_size(sum(count_runs(each.method_class, each.settings, each.grid) for each in tables))
+        entries = [entry for each in tables for entry in each.entries(sample)]
         _check_constants(outline, entries)
-        labels = dict.fromkeys(entry.label for entry in entries)
-        if outline.reference is not None and outline.reference not in labels:
-            raise ValueError(f"reference: {unknown('method', outline.reference, labels)}")
         if len({(e.dataset, e.model, e.label, e.budget, e.seed) for e in entries}) < len(entries):
             raise ValueError("methods: two rows have one label; remove the repeated value of a sweep, or rename one")
     except ValueError as error:
         raise BadInput(f"{origin}: {error}") from error
     options = [word for text in overrides for word in ("--set", text)] + (["--name", name] if name else [])
-    return Suite(
+    loaded = Suite(
         name=_folder_name(path, overrides, name),
         origin=origin,
         command=shlex.join(["ptbench", "run", Path(suite).name, *options]),
-        reference=outline.reference or ("single" if "single" in labels else ""),
+        reference="",
         note=outline.note,
         corrupted=outline.corrupted,
         training_curves=outline.training_curves,
         entries=entries,
     )
-
-
-def _entries(name: str, top: files.Table, outline: Outline, sample: Sample) -> Iterator[Entry]:
-    own = outline.methods[name]
-    kind = str(own.get("kind", name))
-    try:
-        method_class = resolve(kind)
-    except ValueError as error:
-        raise ValueError(f"methods.{name}.kind: {error}") from error
-    shadowed = [key for key in CONSTANTS if key in method_class.model_fields]  # a method may have an eps of its own
-    if both := [key for key in shadowed if key in outline.train]:
-        raise ValueError(f"train.{both[0]}: {kind} has a field of that name; set it in each method's table instead")
-    check_keys(own, ["kind", *method_class.model_fields, *Train.model_fields, *Grid.model_fields], f"methods.{name}.")
-
-    def place(key: str) -> str:
-        if key not in own and key in outline.train:
-            return f"train.{key}"
-        return key if key not in own and key in Grid.model_fields else f"methods.{name}.{key}".rstrip(".")
-
-    grid = validate(Grid, top | own, place)
-    settings = {key: value for key, value in (outline.train | own).items() if key not in Grid.model_fields}
-    swept = [key for key, value in settings.items() if isinstance(value, list)]
-    for key in swept:
-        if not settings[key]:
-            raise ValueError(f"{place(key)}: the list is empty; allowed: a value, or a list of values to sweep")
-    for values in itertools.product(*map(as_list, settings.values())):
-        point = dict(zip(settings, values, strict=True))
-        method = validate(method_class, point, place)
-        train = validate(Train, point | dict.fromkeys(shadowed), place)
-        label = f"{name}[{','.join(f'{key}={_text(point[key])}' for key in swept)}]" if swept else name
-        for dataset, model, budget, seed in itertools.product(
-            grid.datasets, grid.models, grid.epochs, range(grid.seeds)
-        ):
-            yield Entry(
-                table=name,
-                label=label,
-                kind=kind,
-                method=method,
-                train=train,
-                sample=sample,
-                dataset=dataset,
-                model=model,
-                budget=budget,
-                seed=seed,
-            )
+    reference = loaded.labels.get(respell(outline.reference, loaded.labels) if outline.reference else "single", "")
+    if outline.reference is not None and not reference:
+        raise BadInput(f"{origin}: reference: {unknown('method', outline.reference, loaded.labels)}")
+    return replace(loaded, reference=reference)
 
 
 def _check_constants(outline: Outline, entries: list[Entry]) -> None:
@@ -178,10 +102,6 @@ def _check_constants(outline: Outline, entries: list[Entry]) -> None:
             raise ValueError(
                 f"{place}.{key}: there is no {key} in {' or '.join(reached)}; allowed with: {', '.join(having)}"
             )
-
-
-def _text(value: Any) -> str:
-    return json.dumps(value) if isinstance(value, bool) else str(value)
 
 
 def _folder_name(path: Path, overrides: Sequence[str], name: str | None) -> str:

@@ -14,7 +14,7 @@ class DeviceData:
     def __init__(self, dataset: Dataset, device: torch.device) -> None:
         self.device, pixels = device, torch.from_numpy(dataset.train.pixels)
         _, height, width, channels = pixels.shape
-        mean, deviation = _channel_statistics(pixels)
+        mean, deviation = channel_statistics(pixels)
         # Spelt out for every pixel, these broadcast over the batch alone, which vectorises better on a CPU.
         self.mean = mean.expand(height, width, channels).contiguous().to(device)
         self.deviation = deviation.expand(height, width, channels).contiguous().to(device)
@@ -65,7 +65,7 @@ def draw_epoch(run: Run, epoch: int) -> Tensor:
     return torch.stack([choice.view(-1, run.images_per_pass) for choice in (index, top, left, flip)], dim=1)
 
 
-def _channel_statistics(pixels: Tensor) -> tuple[Tensor, Tensor]:
+def channel_statistics(pixels: Tensor) -> tuple[Tensor, Tensor]:
     """Mean and deviation from each channel's histogram, which needs no floating-point copy of the images."""
     counts = torch.stack([channel.flatten().bincount(minlength=256) for channel in pixels.unbind(-1)]).double()
     shares, values = counts / counts.sum(1, keepdim=True), torch.arange(256.0, dtype=torch.float64)

@@ -56,7 +56,7 @@ def estimate_seconds(epochs: Mapping[Job, float], placement: Placement) -> float
             break
     if placement.device.type == "cuda":
         torch.cuda.empty_cache()  # the worker needs that memory
-    return seconds * work.total() / max(timed_flops, 1) * OVERHEAD
+    return seconds * work.total() / max(timed_flops, 1) * OVERHEAD / max(min(len(placement.devices), len(epochs)), 1)
 
 
 def _seconds_per_flop(job: Job, placement: Placement) -> float:

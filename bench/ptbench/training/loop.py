@@ -1,6 +1,7 @@
 """The loop that trains every run. It knows no method by name."""
 
 import functools
+import math
 import time
 from collections.abc import Generator, Iterator
 from itertools import groupby, zip_longest
@@ -18,15 +19,18 @@ from ptbench.describe.keys import describe
 from ptbench.describe.run import Precision, Run
 from ptbench.errors import BadInput
 from ptbench.jobs import Job
-from ptbench.models.build import build
+from ptbench.models.build import build, on_device
 from ptbench.results.metrics import log_softmax, score
-from ptbench.store import Need, Record, Store, Tensors
+from ptbench.store.runs import Need, Record, Store, Tensors
 from ptbench.training.batches import DeviceData
 from ptbench.training.placement import Placement, hardware, synchronize, versions
 from ptbench.training.step import Step, autocast
 
 Task = Generator[tuple[int, Iterator[None]], float, None]
 """Yields each epoch's number and its steps, for the caller to take, and is sent the seconds that they took."""
+
+SMALL_PIXELS = 64 * 64
+"""Larger images are scored fewer at a time."""
 
 TRAINING_PER_SAVE = 100
 """The state is saved after every epoch, unless saving would then take more than about a hundredth of the time."""
@@ -36,6 +40,8 @@ def execute(job: Job, store: Store, placement: Placement, stream: torch.cuda.Str
     """Bring a job's run to where nothing more is needed of it."""
     if load(job.source).train.fingerprint != job.run.data.fingerprint:
         raise BadInput(f"{job.source.path} has changed since the command started; run it again")
+    if job.run.is_outdated():
+        raise BadInput("the code of its model or method has changed since the command started; run it again")
     data = _device_data(load(job.source), placement.device)
     if store.need(job) is Need.TRAINING:
         yield from _train(job, store, data, placement, stream)
@@ -93,7 +99,7 @@ def _first_weights(run: Run, store: Store) -> tuple[nn.Module, Tensors]:
     """The network before training, and its masks."""
     network = build(run.model, run.seed_for("weights"))
     masks = run.start.prepare(network, [store.load_weights(parent) for parent in run.parents]) if run.start else {}
-    return network, {name: mask.expand_as(network.get_parameter(name)) for name, mask in masks.items()}
+    return network, {name: mask.bool().expand_as(network.get_parameter(name)) for name, mask in masks.items()}
 
 
 def _new_record(job: Job, store: Store, placement: Placement) -> Record:
@@ -114,7 +120,7 @@ def _evaluate_stored(job: Job, store: Store, data: DeviceData) -> None:
     if store.can_add_masks(job.run):
         store.save_masks(job.run, _first_weights(job.run, store)[1])
     for member, missing in groupby(store.unscored(job, record), itemgetter(0)):
-        network = build(job.run.model).to(data.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network = on_device(build(job.run.model), data.device)
         network.load_state_dict(store.load_weights(member))
         for _, name in missing:
             images = job.images[name] if name in job.images else corrupted.read(job.source, name)
@@ -132,8 +138,10 @@ def _device_data(dataset: Dataset, device: torch.device) -> DeviceData:
 def predict(network: nn.Module, data: DeviceData, precision: Precision, images: Images) -> NDArray[np.float32]:
     """Logits for every image, unaugmented and in evaluation mode, the last partial batch included."""
     network.eval()
+    _, height, width, _ = images.pixels.shape
+    at_once = (128 if data.device.type == "cpu" else 500) * min(SMALL_PIXELS / (height * width), 1)
     with autocast(data.device, precision):
-        batches = torch.from_numpy(images.pixels).to(data.device).split(128 if data.device.type == "cpu" else 500)
+        batches = torch.from_numpy(images.pixels).to(data.device).split(math.ceil(at_once))
         logits = torch.cat([network(data.normalise(pixels)) for pixels in batches])
     return logits.float().cpu().numpy()
 

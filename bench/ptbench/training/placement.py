@@ -28,11 +28,16 @@ GPU_LANES = 4
 @dataclass(frozen=True, kw_only=True)
 class Placement:
     device: torch.device
-    workers: int = 1  # processes
+    other_devices: tuple[torch.device, ...] = ()
+    workers: int = 1  # processes on each device
     threads: int = 1  # in each process
     lanes: int = 1  # runs side by side in each process
     compiled: frozenset[Model] = frozenset()
     capture: bool = False  # whether the step replays as a CUDA graph
+
+    @property
+    def devices(self) -> tuple[torch.device, ...]:
+        return self.device, *self.other_devices
 
     def lanes_for(self, model: Model) -> int:
         """A model with dropout needs its process's generator to itself."""
@@ -40,20 +45,26 @@ class Placement:
 
 
 def find_device(name: str) -> torch.device:
-    """Resolve `--device`. A named device is never swapped for another."""
+    """Resolve `--device`. A named device is never swapped for another. `cuda`, without a number, is all GPUs."""
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
     available = ["auto", "cpu", *(["cuda", *gpus] if gpus else []), *(["mps"] if torch.mps.is_available() else [])]
     if name in available:
-        return torch.device({"auto": gpus[0] if gpus else "cpu", "cuda": "cuda:0"}.get(name, name))
+        return torch.device(("cuda" if gpus else "cpu") if name == "auto" else name)
     if name.startswith(("cuda", "mps")):
         raise BadInput(f"--device {name}: torch finds no such GPU here; allowed: {', '.join(available)}")
     raise BadInput(f"--device: {unknown('device', name, available)}")
 
 
+def each_device(device: torch.device) -> tuple[torch.device, ...]:
+    if device == torch.device("cuda"):
+        return tuple(torch.device("cuda", index) for index in range(torch.cuda.device_count()))
+    return (device,)
+
+
 def native_precision(device: torch.device) -> Precision:
     """bfloat16 where the hardware computes in it; emulated, it is slower than float32."""
     if device.type == "cuda":
-        native = torch.cuda.get_device_capability(device)[0] >= 8
+        native = all(torch.cuda.get_device_capability(each)[0] >= 8 for each in each_device(device))
     else:
         features = torch.cpu.get_capabilities() if device.type == "cpu" else {}
         native = bool(features.get("avx512_bf16") or features.get("amx_bf16"))
@@ -72,13 +83,16 @@ def versions() -> str:
     return f"ptbench {__version__}, Python {platform.python_version()}, {libraries}"
 
 
-def place(device: torch.device, jobs: Sequence[Job], suite_rows: int) -> Placement:
+def place(
+    device: torch.device, jobs: Sequence[Job], suite_rows: int, most_workers: int = MOST_CPU_WORKERS
+) -> Placement:
     """`jobs` includes the stored ones, and `suite_rows` counts the whole suite, since threads change rounding."""
     if device.type == "cpu":
         # Small networks scale better over processes than over threads.
         workers = min(_cores(), suite_rows, MOST_CPU_WORKERS)
-        return Placement(device=device, workers=workers, threads=_cores() // workers)
-    threads = min(_cores(), 4)
+        return Placement(device=device, workers=min(workers, most_workers), threads=_cores() // workers)
+    device, *others = each_device(device)
+    threads = min(max(_cores() // (1 + len(others)), 1), 4)
     if device.type != "cuda":
         return Placement(device=device, threads=threads)
     work: Counter[Model] = Counter()
@@ -87,6 +101,7 @@ def place(device: torch.device, jobs: Sequence[Job], suite_rows: int) -> Placeme
     largest_step = max(pass_flops(job.run) for job in jobs)
     return Placement(
         device=device,
+        other_devices=tuple(others[: most_workers - 1]),
         threads=threads,
         lanes=GPU_LANES if largest_step < STEP_FLOPS_THAT_FILL_A_GPU else 1,
         compiled=frozenset(model for model, flops in work.items() if flops >= FLOPS_THAT_REPAY_COMPILING),

@@ -5,20 +5,26 @@ import math
 import multiprocessing
 import signal
 import time
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from multiprocessing import resource_tracker
 from multiprocessing.connection import wait
 from typing import Self
 
+import torch
 from filelock import BaseFileLock, Timeout
 
 from ptbench.jobs import Job
 from ptbench.progress import Display
 from ptbench.startup import start_worker
-from ptbench.store import Need, Store
+from ptbench.store.runs import Need, Store
 from ptbench.training import worker
 from ptbench.training.placement import Placement
 from ptbench.training.step import FastPathFailed
+
+# Terminals and clusters send these to every process. Only the command is to act on them.
+REQUESTS_TO_STOP = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR2}
 
 
 class _Worker:
@@ -28,11 +34,12 @@ class _Worker:
         self.jobs: dict[str, Job] = {}
         self.connection, other_end = context.Pipe()
         self.process = context.Process(target=start_worker, args=(other_end,))
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # inherited, so that Ctrl-C reaches the command alone
+        resource_tracker.ensure_running()  # starting it would unblock the signals
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, REQUESTS_TO_STOP)  # which the new process inherits
         try:
             self.process.start()
         finally:
-            signal.signal(signal.SIGINT, handler)
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
         other_end.close()
         self.send((store, placement))
 
@@ -62,6 +69,7 @@ class Scheduler:
         self.waiting: list[Job] = []
         self.unfinished: set[Job] = set()
         self.failed: set[Job] = set()
+        self.retried: set[Job] = set()  # each gets a process to itself
         self.step_seconds = 0.0
         self.workers: list[_Worker] = []
         self.locks: dict[Job, BaseFileLock] = {}
@@ -73,12 +81,23 @@ class Scheduler:
         for each in list(self.workers):
             self._retire(each)
 
-    def run(self, jobs: Iterable[Job], display: Display, deadline: float = math.inf) -> None:
-        """`deadline` is a reading of `time.monotonic`. An epoch that is under way at that moment is given up."""
+    def run(
+        self,
+        jobs: Iterable[Job],
+        display: Display,
+        deadline: float = math.inf,
+        meanwhile: Callable[[], None] | None = None,
+    ) -> None:
+        """`deadline` is a reading of `time.monotonic`. An epoch that is under way at that moment is given up.
+
+        `meanwhile` is called often, at moments when the workers have all the work that they can take.
+        """
         self.display, self.waiting = display, list(jobs)
         self.unfinished = set(self.waiting)
         while self.unfinished and time.monotonic() < deadline:
             self._dispatch()
+            if meanwhile:
+                meanwhile()
             timeout = min(max(deadline - time.monotonic(), 0), 0.5) if self.unfinished else 0
             ready = wait([each.connection for each in self.workers], timeout)
             for each in [each for each in self.workers if each.connection in ready]:
@@ -86,7 +105,7 @@ class Scheduler:
 
     def _dispatch(self) -> None:
         for job in list(self.waiting):
-            if len(self.locks) == self.placement.workers * self.placement.lanes:
+            if len(self.locks) == len(self.placement.devices) * self.placement.workers * self.placement.lanes:
                 return
             if any(parent in self.unfinished for parent in job.parents):
                 continue
@@ -94,41 +113,61 @@ class Scheduler:
                 self.waiting.remove(job)
                 self._close(job, "its parent failed")
                 continue
-            taker = next((each for each in self.workers if each.accepts(job)), None)
-            if taker is None and len(self.workers) == self.placement.workers:
+            if (taker := self._taker(job)) is None:
                 continue
             try:
                 lock = self.store.lock(job.run)
                 lock.acquire()
             except Timeout:
                 continue  # another command is training it
+            except OSError as error:
+                self.waiting.remove(job)
+                self._close(job, str(error))
+                continue
             self.waiting.remove(job)
             self.locks[job] = lock
             if self.store.need(job) is Need.NOTHING:
                 self._close(job)
                 continue
-            if taker is None:
-                self.workers.append(taker := _Worker(self.store, self.placement))
+            if not isinstance(taker, _Worker):
+                self.workers.append(taker := _Worker(self.store, dataclasses.replace(self.placement, device=taker)))
             taker.jobs[job.run.key] = job
             taker.send(job)
             self.display.started(job)
+
+    def _taker(self, job: Job) -> _Worker | torch.device | None:
+        """An idle worker, or else a device with room for a new one, or else the least busy worker with a free lane."""
+        if idle := next((each for each in self.workers if not each.jobs), None):
+            return idle
+        taken = Counter(each.placement.device for each in self.workers)
+        if free := [device for device in self.placement.devices if taken[device] < self.placement.workers]:
+            return free[0]
+        willing = [each for each in self.workers if each.accepts(job) and not self.retried & {job, *each.jobs.values()}]
+        return min(willing, key=lambda each: len(each.jobs), default=None)
 
     def _hear(self, sender: _Worker) -> None:
         try:
             message = sender.connection.recv()
         except (EOFError, ConnectionError):
             sender.process.join()
-            message = worker.Crashed(f"its process ended with status {sender.process.exitcode}")
+            message = worker.Crashed(f"its process ended with status {sender.process.exitcode}", killed=True)
         match message:
             case worker.Reached(key, epochs):
                 self.display.reached(sender.jobs[key], epochs)
             case worker.Stepped(seconds):
-                self.step_seconds += seconds
+                self.step_seconds += seconds / len(self.placement.devices)
             case worker.Finished(key):
                 self._close(sender.jobs.pop(key))
-            case worker.Crashed(reason):
-                for job in self._retire(sender):
-                    self._close(job, reason)
+            case worker.Crashed(reason, killed):
+                jobs = self._retire(sender)
+                for job in jobs:
+                    # Of runs side by side, only one may be at fault, or they may only have been too much together.
+                    if (killed or len(jobs) > 1) and job not in self.retried:
+                        self.display.say(f"{job.title}: trying again alone, after: {reason.splitlines()[0]}")
+                        self.retried.add(job)
+                        self.waiting.insert(0, job)
+                    else:
+                        self._close(job, reason)
             case FastPathFailed():
                 self.waiting[:0] = self._retire(sender)
                 self._slow_down(message)

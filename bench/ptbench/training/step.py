@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import update_bn
 
 from ptbench.describe.run import Precision, Run
+from ptbench.models.build import on_device
 from ptbench.training.batches import NO_LABEL, DeviceData, draw_epoch
 from ptbench.training.optimizers import can_be_captured, make_optimizer
 from ptbench.training.placement import Placement, synchronize
@@ -56,7 +57,7 @@ class Step:
     ) -> None:
         device = placement.device
         self.run, self.data, self.placement, self.stream = run, data, placement, stream
-        self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = on_device(network, device)
         self.masked: list[tuple[Tensor, Tensor]] = []
         for name, mask in masks.items():
             weight = self.network.get_parameter(name)

@@ -17,7 +17,7 @@ import torch
 
 from ptbench.errors import BadInput
 from ptbench.jobs import Job
-from ptbench.store import Store
+from ptbench.store.runs import Store
 from ptbench.training.loop import Task, execute, take_steps
 from ptbench.training.placement import Placement, new_stream
 from ptbench.training.step import FastPathFailed
@@ -40,6 +40,7 @@ class Finished(NamedTuple):
 
 class Crashed(NamedTuple):
     reason: str
+    killed: bool = False  # from outside, and so perhaps through no fault of its runs
 
 
 @dataclass
@@ -61,12 +62,18 @@ def main(connection: Connection) -> None:
         serve(connection, store, placement)
     except FastPathFailed as failure:
         connection.send(failure)
-    except (EOFError, ConnectionError):
-        pass  # the command has gone
-    except Exception as error:
-        expected = isinstance(error, BadInput | OSError | MemoryError | torch.OutOfMemoryError)
+    except Exception as error:  # also when the command has gone, and then nobody hears of it
         with suppress(ConnectionError):
-            connection.send(Crashed(str(error) if expected else traceback.format_exc()))
+            connection.send(Crashed(_reason(error)))
+
+
+def _reason(error: Exception) -> str:
+    """Its first line says what happened. Out of memory on a CPU, torch raises a plain RuntimeError."""
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
+        return f"out of memory; try a smaller batch_size or model. {error}".strip()
+    if isinstance(error, BadInput | OSError):
+        return str(error)
+    return f"{type(error).__name__}: {error}\n{traceback.format_exc()}"
 
 
 def configure(placement: Placement) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -10,13 +11,16 @@ import numpy as np
 
 from ptbench.data.source import load
 from ptbench.describe.run import Precision
+from ptbench.errors import Damaged
 from ptbench.plan import Choice, Row, make_rows, source_of
 from ptbench.results.collect import collect_trial
 from ptbench.results.csv_files import Line
-from ptbench.results.folder import RowId, entry_id
+from ptbench.results.folder import entry_id
+from ptbench.results.row_files import RowId
 from ptbench.results.trials import search_id
-from ptbench.store import Store
-from ptbench.suites.suite import Entry, Suite
+from ptbench.store.runs import Store
+from ptbench.suites.entry import Entry
+from ptbench.suites.suite import Suite
 from ptbench.tuning.grid import DIVERGED, FIRST_POWERS, Outcome, guessing_accuracy, search
 
 
@@ -68,9 +72,10 @@ class Search:
         """The mean over the trials' seeds. A rate at which any of them diverges is as bad as can be."""
         names = {(power, row.entry.seed): row for row in self._rows(power)}
         for name, row in names.items():
-            if name not in self.lines and (line := collect_trial(row, store)):
-                share = len(self.dataset.train) / len(load(source_of(self.entry, self.data)).train)
-                self.lines[name] = line | {"epochs": round(share * line["epochs"], 6), "config": self.entry.config}
+            with suppress(Damaged):
+                if name not in self.lines and (line := collect_trial(row, store)):
+                    share = len(self.dataset.train) / len(load(source_of(self.entry, self.data)).train)
+                    self.lines[name] = line | {"epochs": round(share * line["epochs"], 6), "config": self.entry.config}
         if not names.keys() <= self.lines.keys():
             return None
         lines = [self.lines[name] for name in names]

@@ -1,21 +1,23 @@
-"""The folder of runs: what each has stored, and what is still needed of it.
+"""What each run has stored, and what is still needed of it.
 
 Weights and logits carry the digest of the weights in their names, and a record, written last, lists the digests.
 So the files of two executions of one run are never taken for each other.
 """
 
 import hashlib
+import io
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from enum import Enum
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import safetensors.numpy
 import safetensors.torch
 import torch
-from filelock import BaseFileLock, FileLock
+from filelock import BaseFileLock, Timeout
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 from safetensors import SafetensorError, safe_open
@@ -23,21 +25,21 @@ from torch import Tensor
 
 from ptbench.data.source import load
 from ptbench.describe.run import Checkpoint, Run
-from ptbench.errors import BadInput
+from ptbench.errors import Damaged
 from ptbench.files import replacing
 from ptbench.jobs import Job
 from ptbench.results.metrics import Scores
 from ptbench.results.pruned import Bits, pack
-
-FORMAT = 1
+from ptbench.store import layout
 
 Tensors = dict[str, Tensor]
+Digest = Annotated[str, Field(pattern="^[0-9a-f]{16}$")]  # it becomes part of a path
 
 
 class Record(BaseModel):
     """One execution of a run."""
 
-    format: int = FORMAT
+    format: int = layout.FORMAT
     run: dict[str, Any]
     parents: list[str | None]  # digests of the weights that it started from
     keep: list[int]  # epochs whose weights are to be stored
@@ -46,7 +48,7 @@ class Record(BaseModel):
     versions: str
     seconds: list[float] = Field(default_factory=list)  # of each sound epoch, or of recomputing statistics
     diverged: bool = False
-    weights: dict[int, str] = Field(default_factory=dict)  # digests by epoch
+    weights: dict[int, Digest] = Field(default_factory=dict)  # by epoch
     progress: dict[str, dict[int, Scores]] = Field(default_factory=dict)  # by the scored images' fingerprint, by epoch
 
     def diverged_before(self, epoch: int) -> bool:
@@ -64,15 +66,14 @@ class Need(Enum):
 
 class Store:
     def __init__(self, root: Path) -> None:
+        layout.check_store(root)
         self.root = root
 
     def folder(self, run: Run) -> Path:
         return self.root / run.key
 
     def lock(self, run: Run) -> BaseFileLock:
-        """To be held while anything is written for the run."""
-        self.folder(run).mkdir(parents=True, exist_ok=True)
-        return FileLock(self.folder(run) / "run.lock", timeout=0)
+        return layout.lock(self.folder(run))
 
     # What is needed
 
@@ -131,11 +132,10 @@ class Store:
 
     def record(self, run: Run) -> Record | None:
         """The finished execution, unless there is none or its parents are not the stored ones."""
-        path = self.folder(run) / "run.json"
+        path = self.folder(run) / layout.RECORD
         try:
             content = json.loads(path.read_bytes())
-            if content["format"] > FORMAT:
-                raise BadInput(f"{path} has format {content['format']}, newer than {FORMAT}; upgrade ptbench")
+            layout.check_format(content["format"], path)
             record = Record.model_validate(content)
         except (FileNotFoundError, KeyError, TypeError, ValueError):
             return None
@@ -146,7 +146,7 @@ class Store:
         return [record.weights.get(each.epoch) if (record := records[each.run]) else None for each in run.parents]
 
     def finish(self, run: Run, record: Record) -> None:
-        with replacing(self.folder(run) / "run.json") as partial:
+        with replacing(self.folder(run) / layout.RECORD) as partial:
             partial.write_text(record.model_dump_json(indent=1), encoding="utf-8")
         self._resume_path(run).unlink(missing_ok=True)
 
@@ -169,7 +169,7 @@ class Store:
     def save_weights(self, checkpoint: Checkpoint, record: Record, weights: Tensors) -> None:
         """Store the weights, and enter their digest in the record."""
         content = safetensors.torch.save(_portable(weights))
-        record.weights[checkpoint.epoch] = hashlib.sha256(content).hexdigest()[:16]
+        record.weights[checkpoint.epoch] = _digest(content)
         with replacing(self.weights_path(checkpoint, record)) as partial:
             partial.write_bytes(content)
 
@@ -177,27 +177,20 @@ class Store:
         record = self.record(checkpoint.run)
         if record is None:
             raise LookupError(f"run {checkpoint.run.key} has not finished")
-        path = self.weights_path(checkpoint, record)
-        try:
-            return safetensors.torch.load_file(path)
-        except SafetensorError as error:
-            raise BadInput(f"{path} is damaged ({error}); remove it and run again") from error
+        return safetensors.torch.load(_read_weights(self.weights_path(checkpoint, record)))
 
     def save_logits(self, checkpoint: Checkpoint, record: Record, images: str, logits: NDArray[np.float32]) -> None:
+        np.save(content := io.BytesIO(), logits)  # given a path, NumPy does not say why a write failed
         with replacing(self.logits_path(checkpoint, record, images)) as partial:
-            np.save(partial, logits)
+            partial.write_bytes(content.getbuffer())
 
     def load_logits(self, checkpoint: Checkpoint, record: Record, images: str) -> NDArray[np.float32]:
-        path = self.logits_path(checkpoint, record, images)
-        try:
-            return np.asarray(np.load(path), np.float32)
-        except (EOFError, ValueError) as error:
-            raise BadInput(f"{path} is damaged ({error}); remove it and run again") from error
+        return _read_logits(self.logits_path(checkpoint, record, images))
 
     # Masks
 
     def _masks_path(self, run: Run) -> Path:
-        return self.folder(run) / "masks.bits"
+        return self.folder(run) / layout.MASKS
 
     def save_masks(self, run: Run, masks: Tensors) -> None:
         with replacing(self._masks_path(run)) as partial:
@@ -205,18 +198,35 @@ class Store:
 
     def load_masks(self, run: Run) -> Bits | None:
         """None if they are missing."""
-        path = self._masks_path(run)
         try:
-            return safetensors.numpy.load(path.read_bytes()) if run.start else {}
+            return _read_masks(self._masks_path(run)) if run.start else {}
         except FileNotFoundError:
             return None
-        except SafetensorError as error:
-            raise BadInput(f"{path} is damaged ({error}); remove it and run again") from error
+
+    # Damage
+
+    def set_aside_damaged(self, run: Run) -> list[Damaged]:
+        """Read all the run's files, and rename the damaged ones, so that they count as missing."""
+        readers: dict[str, Callable[[Path], object]] = {
+            "epoch*.safetensors": _read_weights,
+            "epoch*.npy": _read_logits,
+            layout.MASKS: _read_masks,
+        }
+        found = []
+        if self.record(run):
+            with suppress(Timeout), self.lock(run):
+                for path, read in [(path, readers[each]) for each in readers for path in self.folder(run).glob(each)]:
+                    try:
+                        read(path)
+                    except Damaged as damage:
+                        path.replace(path.with_name(f"damaged-{path.name}"))
+                        found.append(damage)
+        return found
 
     # Unfinished executions
 
     def _resume_path(self, run: Run) -> Path:
-        return self.folder(run) / "resume.safetensors"
+        return self.folder(run) / layout.STATE
 
     def save_state(self, run: Run, record: Record, state: Tensors) -> None:
         """The record travels inside the file, so that the two cannot disagree."""
@@ -230,12 +240,38 @@ class Store:
                 record = Record.model_validate_json(file.metadata()["record"])
         except (FileNotFoundError, SafetensorError, ValueError):
             return None
+        layout.check_format(record.format, self._resume_path(job.run))
         passed = [job.run.at(epoch) for epoch in job.checkpoints if epoch <= len(record.seconds)]
         kept = all(self.has_weights(each, record) for each in passed)
         return record if kept and record.parents == self.parent_digests(job.run) else None
 
     def load_state(self, run: Run) -> Tensors:
         return safetensors.torch.load(self._resume_path(run).read_bytes())
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _read_weights(path: Path) -> bytes:
+    if not path.stem.endswith(_digest(content := path.read_bytes())):
+        raise Damaged(path, "its content does not have the digest in its name")
+    return content
+
+
+def _read_logits(path: Path) -> NDArray[np.float32]:
+    try:
+        with path.open("rb") as file:
+            return np.asarray(np.lib.format.read_array(file, allow_pickle=False), np.float32)
+    except ValueError as error:
+        raise Damaged(path, error) from error
+
+
+def _read_masks(path: Path) -> Bits:
+    try:
+        return safetensors.numpy.load(path.read_bytes())
+    except SafetensorError as error:
+        raise Damaged(path, error) from error
 
 
 def _portable(tensors: Tensors) -> Tensors:

@@ -1,0 +1,35 @@
+"""What a command asks for, in a form that another process can be given. Importing this does not import torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ptbench.data.names import supplied_names
+from ptbench.startup import lasting
+from ptbench.suites.suite import Suite, load_suite
+
+if TYPE_CHECKING:
+    from ptbench.experiment import Experiment
+
+
+@dataclass(frozen=True)
+class Request:
+    suite: str
+    data: Path
+    results: Path
+    device: str = "auto"
+    only: Sequence[str] = ()
+    overrides: Sequence[str] = ()
+    name: str | None = None
+
+    def load_suite(self) -> Suite:
+        return load_suite(self.suite, self.overrides, self.name, supplied_names(self.data))
+
+    @lasting()
+    def prepare(self, fresh_store: Path | None = None) -> "Experiment":
+        suite = self.load_suite()  # a mistake shows before torch loads
+        from ptbench.experiment import Experiment
+        from ptbench.training.placement import find_device
+
+        return Experiment(suite, find_device(self.device), self.data, self.results, self.only, fresh_store)
