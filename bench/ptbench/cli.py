@@ -4,22 +4,23 @@ import math
 import signal
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
+from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, get_args
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
 from ptbench.describe.optimizers import OptimizerName
 from ptbench.durations import parse_time_limit
-from ptbench.errors import BadInput, Exit
+from ptbench.errors import BadInput, Exit, plain_errors
 from ptbench.methods.registry import ALIASES, resolve
-from ptbench.models.names import COMMON_WRNS, LENET_WIDTHS, TIMM_RULE, WRN_RULE
+from ptbench.models.names import COMMON_WRNS, LENET_WIDTHS, OWN_RULE, TIMM_RULE, WRN_RULE
+from ptbench.request import Request
 from ptbench.startup import lasting
 from ptbench.suites.files import BUILT_IN
-from ptbench.suites.suite import load_suite
 
 if TYPE_CHECKING:
     from ptbench.experiment import Experiment
@@ -39,7 +40,7 @@ SuiteName = Annotated[
 Data = Annotated[Path, typer.Option(envvar="PTBENCH_DATA", file_okay=False, help="The folder of data sets.")]
 Results = Annotated[Path, typer.Option(envvar="PTBENCH_RESULTS", file_okay=False, help="For CSV files and runs.")]
 Reports = Annotated[Path, typer.Option(envvar="PTBENCH_REPORTS", file_okay=False, help="For reports.")]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda (all GPUs), cuda:N or mps.")]
 Only = Annotated[
     list[str] | None,
     typer.Option(metavar="KEY=VALUE", help="Take a slice by dataset, model, method, budget or seed. Repeatable."),
@@ -61,7 +62,7 @@ def list_names() -> None:
     print("Methods")
     for name in ALIASES:
         print(f"  {name:<17}{resolve(name).__doc__}")
-    print(f"Models\n  {', '.join([*LENET_WIDTHS, *COMMON_WRNS])}\n  {WRN_RULE}\n  {TIMM_RULE}")
+    print(f"Models\n  {', '.join([*LENET_WIDTHS, *COMMON_WRNS])}\n  {WRN_RULE}\n  {TIMM_RULE}\n  {OWN_RULE}")
     print(f"Optimizers\n  {', '.join(get_args(OptimizerName))}")
 
 
@@ -76,8 +77,8 @@ def plan(
     name: Name = None,
 ) -> None:
     """Show what is stored, what is left to train, and the time and disk that it should take."""
-    with _plain_errors():
-        experiment = _prepare(suite, overrides or [], name, device, data, results, only or [])
+    with plain_errors():
+        experiment = _prepare(Request(suite or "", data, results, device, only or [], overrides or [], name))
         from ptbench import commands
 
         commands.plan(experiment)
@@ -95,16 +96,29 @@ def run(
     overrides: Set = None,
     name: Name = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Train everything anew, in a temporary store.")] = False,
+    slurm: Annotated[bool, typer.Option("--slurm", help="Train on a Slurm cluster, and wait for it.")] = False,
+    partition: Annotated[str | None, typer.Option(help="With --slurm: the partition, if not the default.")] = None,
+    task_time: Annotated[str | None, typer.Option(help="With --slurm: a task's time, 4h unless given.")] = None,
+    sbatch: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="With --slurm: an option of sbatch. Repeatable.")
+    ] = None,
 ) -> None:
     """Train what is missing, write the CSV files and render the report."""
-    with _plain_errors(), ExitStack() as stack:
+    with plain_errors(), ExitStack() as stack:
         started = time.monotonic()
         limit = math.inf if time_limit is None else started + parse_time_limit(time_limit)
+        request = Request(suite or "", data, results, device, only or [], overrides or [], name)
+        if slurm and (fresh or not suite):
+            raise BadInput("--slurm needs a named suite and a store that lasts, so it does not take --fresh")
+        if slurm:
+            raise typer.Exit(int(_run_on_slurm(request, reports, limit, partition, task_time, sbatch or [])))
+        if partition or task_time or sbatch:
+            raise BadInput("--partition, --task-time and --sbatch need --slurm")
         fresh_store = None
         if fresh:
             results.mkdir(parents=True, exist_ok=True)
             fresh_store = Path(stack.enter_context(TemporaryDirectory(prefix="fresh-", dir=results)))
-        experiment = _prepare(suite, overrides or [], name, device, data, results, only or [], fresh_store)
+        experiment = _prepare(request, fresh_store)
         from ptbench import commands
 
         status = commands.run(experiment, reports, limit)
@@ -124,7 +138,7 @@ def report(
     with lasting():
         from ptbench.report.render import render, report_name
 
-    with _plain_errors():
+    with plain_errors():
         render(results, reports / report_name(results, name), reference=reference, only=only or [])
 
 
@@ -142,44 +156,60 @@ def check(
         from ptbench.check import command
         from ptbench.check.findings import Tolerance
 
-    with _plain_errors():
+    with plain_errors():
         tolerance = Tolerance(accuracy=accuracy_tolerance, nll=nll_tolerance, two_sided=two_sided)
         raise typer.Exit(int(command.check(results, against, tolerance, only or [])))
 
 
-@lasting()
-def _prepare(
-    suite: str | None,
-    overrides: list[str],
-    name: str | None,
-    device_name: str,
-    data: Path,
-    results: Path,
-    only: list[str],
-    fresh_store: Path | None = None,
-) -> "Experiment":
-    named = None if suite is None else load_suite(suite, overrides, name)  # a mistake shows before torch loads
-    from ptbench.commands import choose
-    from ptbench.experiment import Experiment
-    from ptbench.training.placement import find_device
+@app.command()
+def store(
+    suites: Annotated[list[str] | None, typer.Argument(help="Remove only the weights of these suites.")] = None,
+    results: Results = Path("results"),
+    remove_weights: Annotated[bool, typer.Option("--remove-weights", help="Rows, logits and reports stay.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Also those that unfinished rows may need.")] = False,
+) -> None:
+    """Show the disk that stored runs take, and remove their weights on request."""
+    from ptbench.store import usage
 
-    device = find_device(device_name)
-
-    def prepare(built_in: str = "") -> Experiment:
-        return Experiment(named or load_suite(built_in, overrides, name), device, data, results, only, fresh_store)
-
-    return prepare() if named else choose(prepare, device)
+    with plain_errors():
+        if remove_weights:
+            usage.remove_weights(results, suites or [], everything)
+        elif suites or everything:
+            raise BadInput("suites and --all say which weights to remove, so they need --remove-weights")
+        usage.show(results)
 
 
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except (BadInput, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        raise typer.Exit(int(Exit.BAD_INPUT if isinstance(error, BadInput) else Exit.FAILED)) from error
-    except KeyboardInterrupt:
-        raise typer.Exit(int(Exit.UNFINISHED)) from None
+@app.command()
+def merge(
+    others: Annotated[list[Path], typer.Argument(metavar="OTHER...", help="Results folders, or suites' folders.")],
+    results: Results = Path("results"),
+) -> None:
+    """Add the runs and rows that were copied from another machine to the local ones."""
+    with lasting():
+        from ptbench.merge import merge
+
+    with plain_errors():
+        merge(others, results)
+
+
+def _prepare(request: Request, fresh_store: Path | None = None) -> "Experiment":
+    if request.suite:
+        return request.prepare(fresh_store)
+    with lasting():
+        from ptbench.commands import choose
+        from ptbench.training.placement import find_device
+
+    return choose(lambda name: replace(request, suite=name).prepare(fresh_store), find_device(request.device))
+
+
+def _run_on_slurm(request: Request, reports: Path, limit: float, *options: Any) -> Exit:
+    request.load_suite()  # a mistake shows before torch loads
+    if find_spec("submitit") is None:
+        raise BadInput("--slurm needs submitit; install it with: python -m pip install submitit")
+    with lasting():
+        from ptbench.slurm import cluster, command
+
+    return command.run(request, reports, cluster.Cluster(request.device, *options), limit)
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""`--slurm`: the same plan, as arrays of tasks on a cluster."""
