@@ -154,6 +154,7 @@ def test_a_librarys_model_can_be_named_too(project):
         (NET.replace("Conv2d(3", "Conv2d(1"), "(mine.py, line 14)"),
         (NET.replace("WIDTH, num_classes", "WIDTH, 10"), "not logits of shape (2, 3)"),
         (NET.replace("* self.scale", ", x"), "forward gave a tuple"),
+        ("from torch.nn import *\nNet = lambda num_classes: Sequential(MaxPool2d(8), Flatten())", "no convolution or"),
     ],
 )
 def test_a_faulty_model_gets_one_message_before_any_training(project, source, words):

@@ -104,6 +104,8 @@ def test_images_are_decoded_once_and_again_after_a_change(project, monkeypatch):
         (lambda at: Image.new("L", (9, 8)).save(at / "train/dog/x.png"), "x.png has 9 x 8 pixels"),
         (lambda at: (at / "test/dog/x.png").write_text("<html>"), "x.png cannot be read as an image"),
         (lambda at: (at / "test/dog").rename(at / "test/dogs"), "unknown class 'dogs' (did you mean 'dog'?)"),
+        (lambda at: (at / "test/dog/x.HEIC").write_text("a photo"), "x.HEIC cannot be read as an image"),
+        (lambda at: Image.new("I;16", (8, 8), 4000).save(at / "train/dog/x.png"), "more than 8 bits"),
         (lambda at: (at / "train/bird").mkdir(), "bird has no images"),
         (lambda at: (at / "test").rename(at / "val"), "test has no images"),
         (lambda at: (at / "train").rename(at / "training"), "fewer than two folders"),

@@ -126,6 +126,8 @@ def test_a_bad_suite_gets_one_message_before_any_training(project, text, words):
         (["--name", "runs"], "plain name"),
         (["--time-limit", "soon"], "10m"),
         (["--device", "cuda:99"], "no such GPU here; allowed: auto, cpu"),
+        (["--partition", "gpu"], "need --slurm"),
+        (["--slurm", "--fresh"], "does not take --fresh"),
         (["--device", "tpu"], "allowed: auto, cpu"),
     ],
 )

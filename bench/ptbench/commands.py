@@ -114,6 +114,13 @@ def _corrupted_images(experiment: Experiment) -> Counter[Job]:
 def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
     """`limit` is the reading of `time.monotonic` by which the command has to end."""
     _renderer()  # its import belongs to the start, and not to the time that is left for the report
+    status = train(experiment, limit)
+    report(experiment, reports, limit)
+    return status
+
+
+def train(experiment: Experiment, limit: float = math.inf) -> Exit:
+    """Train what is missing and write the rows."""
     describe_work(experiment)
     still_open, damaged = _attempt(experiment, limit)
     if damaged:
@@ -127,7 +134,6 @@ def run(experiment: Experiment, reports: Path, limit: float = math.inf) -> Exit:
             print("No epoch was saved: the time limit has to cover start-up and one whole epoch.")
     elif lacking := len(experiment.rows_without_corrupted()):
         print(f"{lacking} of the rows have no scores on these corrupted images, since their weights are not stored.")
-    report(experiment, reports, limit)
     if experiment.failures:
         return Exit.FAILED
     return Exit.UNFINISHED if still_open else Exit.COMPLETE

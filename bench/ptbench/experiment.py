@@ -62,6 +62,7 @@ class Experiment:
         written_trials = self.trials.current()
         self.tuner.remember([] if self.fresh else written_trials)
         self.failures, self.step_seconds = 0, 0.0
+        self._collected: dict[RowId, Result] = {}
         self.plan()
         self._at_first = self.open_jobs, self.epochs_left
 
@@ -165,11 +166,12 @@ class Experiment:
             job.run for job in self.pending if job.corruptions and self.store.need(job, False) is Need.EVALUATION
         }
         opened = {entry_id(row.entry) for row in self.open_rows}
-        whole: dict[RowId, Result] = {}
-        results, still_open = [], 0
+        for_now, still_open = [], 0
         for row in self.rows:
             written = self.written.get(entry_id(row.entry))
-            if written and written.curve and entry_id(row.entry) not in opened:
+            if entry_id(row.entry) in self._collected or (
+                written and written.curve and entry_id(row.entry) not in opened
+            ):
                 continue
             if row.is_waiting or any(member.run in busy for member in row.members):
                 still_open += not written
@@ -180,13 +182,12 @@ class Experiment:
             result = None
             with suppress(Damaged):
                 result = collect(replace(row, corrupted=None) if put_off else row, self.store)
-            if result:
-                results.append(result)
-                whole |= {} if put_off else {entry_id(row.entry): result}
+            if result and put_off:
+                for_now.append(result)
+            elif result:
+                self._collected[entry_id(row.entry)] = result
             still_open += put_off or not (result or written)
-        self.rows_in_folder = self.folder.add(results)
-        self.written = self.written | whole
-        self.open_rows = [row for row in self.open_rows if entry_id(row.entry) not in whole]
+        self.rows_in_folder = self.folder.add([*self._collected.values(), *for_now])
         return still_open
 
     def rows_without_corrupted(self) -> list[Row]:

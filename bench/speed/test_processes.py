@@ -5,6 +5,7 @@ Starting a process has little in common with training, so these have no ratio to
 
 import itertools
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -77,6 +78,11 @@ def folder(tmp_path_factory, device):
         experiment = Experiment(sweep, device, folder / "data", folder / results)
         assert len(experiment.jobs) >= 10_000
         fill(experiment, execution=results)
+    shutil.copytree(folder / "results/suite", folder / "many/suite")
+    for job in experiment.jobs:
+        (run := folder / "many/runs" / job.run.key).mkdir(parents=True)
+        for name in ("run.json", "masks.bits", "epoch1-0.safetensors", "epoch1-0-0.npy", "epoch1-0-1.npy"):
+            (run / name).write_bytes(bytes(1000))
     return folder
 
 
@@ -89,6 +95,8 @@ COMMANDS = {
     "plan-tuned": "plan optimizers --results empty",
     "rerun-small": "run regression",
     "rerun-large": "run suite.toml",
+    "store-small": "store",
+    "store-large": "store --results many",
     "check-small": "check results/regression --against other/regression --accuracy-tolerance 100 --nll-tolerance 9",
     "check-large": "check results/suite --against other/suite --accuracy-tolerance 100 --nll-tolerance 9",
 }
@@ -97,6 +105,13 @@ COMMANDS = {
 @pytest.mark.parametrize("name", COMMANDS)
 def test_command(name, benchmark, device, folder):
     assert benchmark.pedantic(lambda: start(folder, device, COMMANDS[name]).wait(), rounds=3) == 0
+
+
+@pytest.mark.parametrize("other", ["other/regression", "many"])
+def test_merge(other, benchmark, device, folder):
+    """Each time into an empty folder. The large one's files are small, so this is the cost beside copying."""
+    commands = (f"merge {other} --results merged-{Path(other).name}-{number}" for number in itertools.count())
+    assert benchmark.pedantic(lambda: start(folder, device, next(commands)).wait(), rounds=3) == 0
 
 
 REPORTS = {"small": "results/regression", "large": "results/suite", "tuned": "recorded/optimizers-small"}

@@ -24,8 +24,8 @@ def queue(columns="%i", *options):
     return slurm("squeue", "--noheader", "--array", f"--format={columns}", *options).splitlines()
 
 
-def logs():
-    return "".join(path.read_text() for path in Path("results").glob("*/slurm/*/*.out"))
+def logs(task="*"):
+    return "".join(path.read_text() for path in Path("results").glob(f"*/slurm/{task}/*.out"))
 
 
 @pytest.fixture(autouse=True)
@@ -65,15 +65,20 @@ def test_trials_finish_first_and_the_tasks_go_on_without_the_command(project):
     assert re.findall(r"Runs to train: (\d+)", logs()) == ["4", "4"]
 
 
-def test_a_preempted_task_is_requeued_and_resumes(project):
+@pytest.mark.parametrize("by", ["a signal", "a job of higher priority"])
+def test_a_preempted_task_is_requeued_and_resumes(project, by):
     Path("counted.py").write_text(COUNTED.replace("epochs=20", "epochs=150").replace("range(3)", "range(1)"))
     project.write('[methods.mine]\nkind = "counted:Mine"', top="seeds = 2").train(results="whole")
     Path("epochs.log").write_text("")
     command = project.start(*ON_SLURM)
     wait_for(lambda: "0-0 300\n" in Path("epochs.log").read_text())
-    slurm("scancel", "--signal=USR2", min(queue("%i", "--states=running")))
+    if by == "a signal":
+        slurm("scancel", "--signal=USR2", min(queue("%i", "--states=running")))
+    else:
+        slurm("srun", "--partition=other", "--cpus-per-task=2", "true")
     assert "pending" in ended(command)
-    assert logs().count("Requeued job") == 1
+    first, second = map(int, re.findall(r"Runs to train: \d \((\d+)", logs("*_0")))
+    assert 0 < second < first == 150
     assert Path("epochs.log").read_text().count("0-0 0\n") == 1
     assert project.figures() == project.figures("whole")
 
@@ -100,10 +105,18 @@ def test_a_task_refuses_a_suite_that_was_edited_while_it_waited(project):
     assert project.stored() == {}
 
 
+def test_a_partition_with_gpus_is_asked_for_one_for_each_task(project):
+    command = project.write().start("suite.toml", "--slurm", "--partition", "gpu")
+    assert "on GPUs in the partition gpu" in command.stdout.readline()
+    assert queue("%b %C %l") == ["gres:gpu:1 4 4:00:00"]
+    slurm("scancel", "--me")
+    assert "Failed or cancelled: dataset=toy" in ended(command, 1)
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ("--partition gpu", "allowed: main, other"),
+        ("--partition large", "allowed: gpu, main, other"),
         ("--device cuda", "Slurm refused the tasks"),
         ("--task-time 120", "with its unit"),
         ("--sbatch time=5", "--task-time"),

@@ -32,14 +32,20 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 SlurmdParameters=config_overrides
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE
 SlurmUser=root
 StateSaveLocation=$state
 SlurmdSpoolDir=$state/spool
 SlurmctldPidFile=$state/slurmctld.pid
 SlurmdPidFile=$state/slurmd.pid
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=2 State=UNKNOWN
+# This node never comes up. It lets a job ask for a GPU.
+GresTypes=gpu
+NodeName=absent NodeAddr=127.0.0.2 CPUs=8 Gres=gpu:2 State=DOWN
+PartitionName=gpu Nodes=absent MaxTime=1-0 State=UP
 PartitionName=main Nodes=localhost Default=YES MaxTime=1-0 State=UP
-PartitionName=other Nodes=localhost MaxTime=1-0 State=UP
+PartitionName=other Nodes=localhost PriorityTier=2 MaxTime=1-0 State=UP
 CONF
 
 slurmctld -D >"$state/slurmctld.log" 2>&1 &

@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -19,6 +20,7 @@ from ptbench.spelling import respell
 
 LAYOUT = "it must hold train/CLASS/ and test/CLASS/, with the images of each class"
 SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pbm", ".pgm", ".ppm")
+UNREADABLE = (".heic", ".heif", ".avif", ".dcm")  # an error, since passing over them would lose images
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 
 
@@ -84,7 +86,7 @@ def _visible(folder: str) -> list[os.DirEntry[str]]:
 
 
 def _is_image(entry: os.DirEntry[str]) -> bool:
-    return entry.name.lower().endswith(SUFFIXES) and not entry.is_dir()
+    return entry.name.lower().endswith(SUFFIXES + UNREADABLE) and not entry.is_dir()
 
 
 def _decode_all(paths: list[str]) -> NDArray[np.uint8]:
@@ -106,10 +108,8 @@ def _decode(path: str) -> NDArray[np.uint8]:
     try:
         with Image.open(path, formats=FORMATS) as file:
             ImageOps.exif_transpose(file, in_place=True)
-            if file.mode.startswith("I;16"):
-                return np.asarray(np.asarray(file)[..., None] >> 8, np.uint8)
-            if file.mode in ("I", "F"):
-                raise ValueError("its pixels have no fixed range; save it with 8 or 16 bits")
+            if file.mode.startswith(("I", "F")):
+                return _eight_bits(np.asarray(file)[..., None])
             image: Image.Image = file
             if file.has_transparency_data:
                 image = Image.alpha_composite(Image.new("RGBA", file.size, "white"), file.convert("RGBA"))
@@ -117,3 +117,11 @@ def _decode(path: str) -> NDArray[np.uint8]:
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise BadInput(f"{path} cannot be read as an image ({error}). Replace it or remove it.") from error
     return pixels[..., :1] if (pixels == pixels[..., :1]).all() else pixels
+
+
+def _eight_bits(pixels: NDArray[Any]) -> NDArray[np.uint8]:
+    """Only its owner knows which part of a deeper image's range matters, so nothing is rounded away."""
+    high, low = np.divmod(pixels, 256)
+    if pixels.dtype.kind != "u" or not ((low == high) | (low == 0)).all():
+        raise ValueError("it has more than 8 bits a pixel; scale the set to 0 to 255")
+    return np.asarray(high, np.uint8)

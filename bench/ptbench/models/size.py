@@ -36,6 +36,8 @@ def measure(model: Model) -> Size:
         with _device(model), torch.enable_grad(), FlopCounterMode(display=False, custom_mapping=formulas) as counter:
             logits = network(image)
             forward = {name: sum(flops.values()) for name, flops in counter.get_flop_counts().items()}
+            if not forward:
+                raise ValueError("it has no convolution or matrix product, by which cost is counted")
             logits.sum().backward()
     except (AssertionError, RuntimeError, TypeError, ZeroDivisionError) as error:  # how timm's models refuse a size
         raise ValueError(str(error).partition("\n")[0] or "timm refuses that size") from error

@@ -33,8 +33,8 @@ def run(request: Request, reports: Path, cluster: Cluster, limit: float) -> Exit
     if queued(name):
         print(f"The tasks of this command are in the queue already, as {name}.")
     elif rows := [*experiment.open_rows, *experiment.rows_without_corrupted()]:
-        trials = divide([row for row in rows if row.is_waiting], there, reports, trials_only=True)
-        tasks = divide(rows, there, reports, trials_only=False)
+        trials = divide([row for row in rows if row.is_waiting], there, trials_only=True)
+        tasks = divide(rows, there, trials_only=False)
         logs = cluster.submit(name, [trials, tasks], folder / "slurm")
         print(
             f"Submitted {counted(len(tasks), 'task')}{f', after {len(trials)} for tuning,' * bool(trials)} as {name}, "
@@ -43,13 +43,13 @@ def run(request: Request, reports: Path, cluster: Cluster, limit: float) -> Exit
         )
     if not _wait(name, experiment, limit):
         cancel = shlex.join(["scancel", "--me", f"--name={name}"])
-        print(f"\nThe tasks go on. Run this again to follow them, or stop them with: {cancel}")
+        print(f"\nThe tasks go on. Run this again to follow them and get the report, or stop them with: {cancel}")
         return Exit.UNFINISHED
 
     experiment = here.prepare()
     experiment.rows_in_folder = experiment.folder.add([])
     commands.report(experiment, reports, limit)
-    failed = divide(_unwritten(experiment), there, reports, trials_only=False)
+    failed = divide(_unwritten(experiment), there, trials_only=False)
     for task in failed:
         print(f"Failed or cancelled: {task.title}. See {logs.get(task.title, folder / 'slurm')}")
     return Exit.FAILED if failed else Exit.COMPLETE
@@ -64,10 +64,11 @@ def _wait(name: str, experiment: Experiment, limit: float) -> bool:
                 if not (states := queued(name)):
                     return True
                 tasks = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
+                rows = len(experiment.rows)
+                line = f"{rows - len(_unwritten(experiment))} of {rows} rows are finished. Tasks: {tasks}"
             except OSError as error:  # a busy or restarting controller has not lost the tasks
-                tasks = f"unknown, as {error}"
-            rows = len(experiment.rows)
-            if (line := f"{rows - len(_unwritten(experiment))} of {rows} rows are finished. Tasks: {tasks}") != said:
+                line = f"Still waiting, though {error}"
+            if line != said:
                 print(said := line)
             time.sleep(min(2 + (now - started) / 50, LONGEST_PAUSE, limit - now))
     return False

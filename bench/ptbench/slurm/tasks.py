@@ -5,7 +5,6 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from submitit.helpers import Checkpointable
 
@@ -23,7 +22,6 @@ class Task(Checkpointable):
 
     title: str
     request: Request
-    reports: Path
     rows: frozenset[str]  # as they were when it was submitted
     trials_only: bool
 
@@ -35,7 +33,7 @@ class Task(Checkpointable):
             experiment = self.request.prepare()
             if not self.rows <= identify(experiment.rows):
                 raise BadInput("the suite, its code or its data has changed since this task was submitted")
-            status = commands.tune(experiment) if self.trials_only else commands.run(experiment, self.reports)
+            status = commands.tune(experiment) if self.trials_only else commands.train(experiment)
         if status != Exit.COMPLETE:
             sys.exit(status)
 
@@ -44,7 +42,7 @@ def identify(rows: Iterable[Row]) -> frozenset[str]:
     return frozenset(f"{row.entry.config}-{load(row.source).fingerprint}" for row in rows)
 
 
-def divide(rows: Iterable[Row], request: Request, reports: Path, trials_only: bool) -> list[Task]:
+def divide(rows: Iterable[Row], request: Request, trials_only: bool) -> list[Task]:
     """One for each data set, model and seed. The seeds of a row share their trials."""
     slices: dict[tuple[str, ...], list[Row]] = defaultdict(list)
     for row in sorted(rows, key=lambda row: row.entry.seed):
@@ -55,7 +53,6 @@ def divide(rows: Iterable[Row], request: Request, reports: Path, trials_only: bo
         Task(
             title=" ".join([*only, *["(trials)"] * trials_only]),
             request=replace(request, only=[*only, *others]),
-            reports=reports,
             rows=identify(of_slice),
             trials_only=trials_only,
         )
