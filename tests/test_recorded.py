@@ -64,6 +64,13 @@ def test_the_readme_has_the_recorded_table_of_quick():
     assert as_markdown(score_table(next(contests(results.summary, results.curves)))) in text("README.md")
 
 
+def test_the_magnitude_example_has_its_recorded_table():
+    results = read_results([RECORDED / "magnitude-cifar10"])
+    suite = load_suite(str(ROOT / "docs/examples/magnitude.toml"), ["datasets=cifar10", "models=lenet_s", "seeds=5"])
+    assert list(results.summary["config"]) == [entry.config for entry in suite.entries]
+    assert as_markdown(score_table(next(contests(results.summary, results.curves)))) in text("docs/own-work.md")
+
+
 @pytest.mark.parametrize("suite", ["paper-small", "paper-ablations"])
 def test_recorded_slices_of_the_paper_follow_their_suite(suite):
     summary = read_summary(RECORDED / suite)

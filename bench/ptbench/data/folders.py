@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ from ptbench.spelling import respell
 LAYOUT = "it must hold train/CLASS/ and test/CLASS/, with the images of each class"
 SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pbm", ".pgm", ".ppm")
 UNREADABLE = (".heic", ".heif", ".avif", ".dcm")  # an error, since passing over them would lose images
+LARGEST_UNTHREADED = 64 * 64 * 3
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 
 
@@ -92,8 +94,10 @@ def _is_image(entry: os.DirEntry[str]) -> bool:
 def _decode_all(paths: list[str]) -> NDArray[np.uint8]:
     """Grey if every image is."""
     pixels = np.empty((len(paths), *_decode(paths[0]).shape), np.uint8)
-    for index, path in enumerate(paths):
-        image = _decode(path)
+    # Decoding lets other threads run, but a small image takes less time than the Python around it.
+    threads = joblib.cpu_count() if pixels[0].size > LARGEST_UNTHREADED else 1
+    decoded = joblib.Parallel(threads, "threading", "generator", batch_size=16)(map(joblib.delayed(_decode), paths))
+    for index, (path, image) in enumerate(zip(paths, decoded, strict=True)):
         if image.shape[:2] != pixels.shape[1:3]:
             sizes = f"{image.shape[1]} x {image.shape[0]} pixels, but {paths[0]} {pixels.shape[2]} x {pixels.shape[1]}"
             raise BadInput(f"{path} has {sizes}; resize the images to one size")
@@ -116,7 +120,7 @@ def _decode(path: str) -> NDArray[np.uint8]:
             pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise BadInput(f"{path} cannot be read as an image ({error}). Replace it or remove it.") from error
-    return pixels[..., :1] if (pixels == pixels[..., :1]).all() else pixels
+    return pixels[..., :1] if all(np.array_equal(pixels[..., 0], pixels[..., other]) for other in (1, 2)) else pixels
 
 
 def _eight_bits(pixels: NDArray[Any]) -> NDArray[np.uint8]:
