@@ -130,6 +130,10 @@ def test_a_wrong_key_suggests_the_right_one(project, top, own, words):
     assert words in project.write(SINGLE + own, top).cli("plan", "suite.toml").output
 
 
+def test_a_suite_named_without_its_ending_is_suggested(project):
+    assert "did you mean 'suite.toml'" in project.write().cli("plan", "suite").output
+
+
 @pytest.mark.parametrize(
     "methods",
     [

@@ -20,7 +20,8 @@ def locate(suite: str, folder: Path = Path()) -> Path:
     if suite in BUILT_IN:
         return BUILT_IN[suite]
     if not (folder / suite).is_file():
-        raise BadInput(unknown("suite", suite, [*BUILT_IN, "the path of a TOML file"]))
+        nearby = [str(Path(suite).parent / each.name) for each in (folder / suite).parent.glob("*.toml")]
+        raise BadInput(unknown("suite", suite, [*BUILT_IN, "the path of a TOML file"], nearby))
     return folder / suite
 
 
