@@ -34,15 +34,16 @@ SchedulerParameters=sched_interval=1,batch_sched_delay=0
 SlurmdParameters=config_overrides
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
+KillWait=1
 SlurmUser=root
 StateSaveLocation=$state
 SlurmdSpoolDir=$state/spool
 SlurmctldPidFile=$state/slurmctld.pid
 SlurmdPidFile=$state/slurmd.pid
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=2 State=UNKNOWN
-# This node never comes up. It lets a job ask for a GPU.
+# The first node never comes up, and lets a job ask for a GPU. Slurm takes no other node after localhost.
 GresTypes=gpu
 NodeName=absent NodeAddr=127.0.0.2 CPUs=8 Gres=gpu:2 State=DOWN
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=2 State=UNKNOWN
 PartitionName=gpu Nodes=absent MaxTime=1-0 State=UP
 PartitionName=main Nodes=localhost Default=YES MaxTime=1-0 State=UP
 PartitionName=other Nodes=localhost PriorityTier=2 MaxTime=1-0 State=UP

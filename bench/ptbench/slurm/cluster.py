@@ -74,7 +74,7 @@ def queued(name: str) -> Counter[str]:
     """The tasks that have not ended, by state. Raises OSError if Slurm does not answer."""
     lines = _ask("squeue", "--me", "--noheader", "--array", f"--name={name}", "--format=%T|%r")
     states = (line.split("|", 1) for line in lines)
-    return Counter(f"pending ({reason})" if state == "PENDING" else state.lower() for state, reason in states)
+    return Counter(state.lower() + f" ({reason})" * (reason != "None") for state, reason in states)
 
 
 def _nodes(partition: str | None) -> list[list[str]]:
