@@ -78,7 +78,7 @@ def plan(
 ) -> None:
     """Show what is stored, what is left to train, and the time and disk that it should take."""
     with plain_errors():
-        experiment = _prepare(Request(suite or "", data, results, device, only or [], overrides or [], name))
+        experiment = _prepare(Request(suite, data, results, device, only or [], overrides or [], name))
         from ptbench import commands
 
         commands.plan(experiment)
@@ -107,7 +107,7 @@ def run(
     with plain_errors(), ExitStack() as stack:
         started = time.monotonic()
         limit = math.inf if time_limit is None else started + parse_time_limit(time_limit)
-        request = Request(suite or "", data, results, device, only or [], overrides or [], name)
+        request = Request(suite, data, results, device, only or [], overrides or [], name)
         if slurm and (fresh or not suite):
             raise BadInput("--slurm needs a named suite and a store that lasts, so it does not take --fresh")
         if slurm:
@@ -193,7 +193,7 @@ def merge(
 
 
 def _prepare(request: Request, fresh_store: Path | None = None) -> "Experiment":
-    if request.suite:
+    if request.suite is not None:
         return request.prepare(fresh_store)
     with lasting():
         from ptbench.commands import choose

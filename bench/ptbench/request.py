@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Request:
-    suite: str
+    suite: str | None  # None until one has been chosen for the machine
     data: Path
     results: Path
     device: str = "auto"
@@ -24,7 +24,7 @@ class Request:
     name: str | None = None
 
     def load_suite(self) -> Suite:
-        return load_suite(self.suite, self.overrides, self.name, supplied_names(self.data))
+        return load_suite(self.suite or "", self.overrides, self.name, supplied_names(self.data))
 
     @lasting()
     def prepare(self, fresh_store: Path | None = None) -> "Experiment":

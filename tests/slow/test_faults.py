@@ -100,6 +100,7 @@ def test_twenty_kills_at_random_moments(project):
         ended(command, -signal.SIGKILL)
         assert_every_file_is_whole(project)
         assert project.stored().items() >= finished.items()
+        shutil.rmtree("reports", ignore_errors=True)  # or the last commands might end before they are killed
         progress.add(len(finished := project.stored()))
     assert len(progress) > 5, "the kills have to fall in different parts of the work"
     assert_it_ends_like_the_undisturbed_run(project, finished)
@@ -207,6 +208,7 @@ def test_a_full_disk(small, room):
 
 
 COUNTED = """
+import os, time
 from dataclasses import dataclass
 from ptbench import Constant, Method
 
@@ -218,6 +220,8 @@ class Counted(Constant):
         if step % steps_per_epoch == 0:
             with open("epochs.log", "a") as log:
                 print(self.name, step, file=log)
+            if "SLURM_JOB_ID" in os.environ and "SLURM_RESTART_COUNT" not in os.environ:
+                time.sleep(0.1)  # time to be preempted in
         return 1.0
 
 class Mine(Method):

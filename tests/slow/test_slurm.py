@@ -71,7 +71,7 @@ def test_a_preempted_task_is_requeued_and_resumes(project, by):
     project.write('[methods.mine]\nkind = "counted:Mine"', top="seeds = 2").train(results="whole")
     Path("epochs.log").write_text("")
     command = project.start(*ON_SLURM)
-    wait_for(lambda: "0-0 300\n" in Path("epochs.log").read_text())
+    wait_for(lambda: "0-0 60\n" in Path("epochs.log").read_text())
     if by == "a signal":
         slurm("scancel", "--signal=USR2", min(queue("%i", "--states=running")))
     else:

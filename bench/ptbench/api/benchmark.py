@@ -81,7 +81,7 @@ class Benchmark:
         options |= {"name": request.name, "time-limit": time_limit}
         arguments = [f"--{key}={value}" for key, value in options.items() if value is not None]
         arguments += [*(f"--set={each}" for each in request.overrides), *(f"--only={each}" for each in request.only)]
-        status, lines = _execute(["run", *arguments, "--", request.suite], quiet)
+        status, lines = _execute(["run", *arguments, "--", str(request.suite)], quiet)
         if status == Exit.BAD_INPUT:
             raise BadInput(lines[-1].strip().removeprefix("error: "))
         if status not in (Exit.COMPLETE, Exit.UNFINISHED):
