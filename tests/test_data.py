@@ -61,6 +61,7 @@ def test_the_way_arrays_were_saved_does_not_change_the_data(project):
         (GOOD | {"x_train": GOOD["x_train"] / 255}, "x_train is float64"),
         (GOOD | {"x_train": GOOD["x_train"].transpose(0, 3, 1, 2)}, "N x H x W x C"),
         (GOOD | {"x_test": GOOD["x_test"][:, :4]}, "must be alike"),
+        (GOOD | {"x_test": GOOD["x_test"][..., :1]}, "must be alike"),
         (GOOD | {"y_train": GOOD["y_train"][:-1]}, "100 whole numbers"),
         (GOOD | {"y_train": GOOD["y_train"] - 1}, "label -1"),
         (GOOD | {"y_test": GOOD["y_test"] + 1}, "allowed: 0 to 2"),

@@ -68,7 +68,8 @@ def load(source: Source) -> Dataset:
         scored, train = train.split(max(len(train) // 10, 1))
     if not splits:
         scored = _read(source, "test")
-        if (scored.pixels.shape[3], train.pixels.shape[3]) == (1, 3):  # no test image happens to have colour
+        # A folder's channels are judged from its pixels, and it may be that no test image has colour.
+        if source.path.is_dir() and (scored.pixels.shape[3], train.pixels.shape[3]) == (1, 3):
             scored = Images(scored.pixels.repeat(3, axis=3), scored.labels)
     if source.trial:
         return Dataset(train.split(source.train_size or len(train))[0], scored, classes)
