@@ -2,7 +2,6 @@
 
 import ast
 import functools
-import hashlib
 import importlib.util
 import json
 import pkgutil
@@ -12,6 +11,8 @@ import traceback
 from collections.abc import Iterator
 from importlib.machinery import PathFinder
 from pathlib import Path
+
+from ptbench.files import digest_bytes
 
 # Their versions are recorded instead, even where they are not installed in the usual way.
 LIBRARIES = ("ptbench", "ptbench_baselines", "torch", "torchvision", "timm", "numpy", "pydantic")
@@ -68,7 +69,7 @@ def fingerprint(target: str) -> str:
     """Stands for the text of a module and of the user's other modules that it imports. Empty for a library."""
     texts = [_text(path) for path in _files(target).values()]
     content = json.dumps(texts[0] if len(texts) == 1 else sorted(texts))
-    return hashlib.sha256(content.encode()).hexdigest()[:16] if texts else ""
+    return digest_bytes(content.encode()) if texts else ""
 
 
 @functools.cache

@@ -56,7 +56,7 @@ def _listing(folder: Path, part: Part) -> tuple[list[str], NDArray[np.int64]]:
     for each in _class_folders(folder / part):
         if (name := respell(each.name, classes)) not in classes:
             raise BadInput(f"{each.path}: {unknown('class', name, classes[:40], classes[40:])}, as in train/")
-        paths, label = sorted(_images(each.path)), classes.index(name)
+        paths, label = list(_images(each.path)), classes.index(name)
         if not paths and part == "train":
             raise BadInput(f"{each.path} has no images; allowed: files that end in {', '.join(SUFFIXES)}")
         found += [(label, path) for path in paths]

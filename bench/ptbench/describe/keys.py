@@ -2,13 +2,13 @@
 
 import dataclasses
 import functools
-import hashlib
 import json
 from typing import Any
 
 from pydantic import BaseModel
 
 from ptbench import own_code
+from ptbench.files import digest_bytes
 
 PROTOCOL = 1
 """Raise this when the same description would train other weights, so that no older run is reused."""
@@ -54,7 +54,7 @@ def _identity(cls: type) -> dict[str, str]:
 
 def digest(value: object) -> str:
     """Sixteen hexadecimal digits that stand for a value."""
-    return hashlib.sha256(json.dumps(describe(value), sort_keys=True).encode()).hexdigest()[:16]
+    return digest_bytes(json.dumps(describe(value), sort_keys=True).encode())
 
 
 def derive_seed(repeat: int, member: int, purpose: str, epoch: int = 0) -> int:

@@ -10,9 +10,13 @@ from torch import Tensor, nn
 Layer = nn.Conv1d | nn.Conv2d | nn.Linear
 
 
+def named_layers(network: nn.Module) -> dict[str, Layer]:
+    return {name: each for name, each in network.named_modules() if isinstance(each, Layer)}
+
+
 def hidden_layers(network: nn.Module) -> dict[str, Layer]:
     """Every convolution and linear layer outside the classifier, which may itself be a convolution."""
-    layers = {name: each for name, each in network.named_modules() if isinstance(each, Layer)}
+    layers = named_layers(network)
     if not hasattr(network, "get_classifier"):  # every timm model has it
         return {name: each for name, each in layers.items() if name != network.last_layer_name}
     classifier = network.get_classifier()  # type: ignore[operator]

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ptbench import own_code
 from ptbench.describe.run import Model
-from ptbench.models.layers import Layer
+from ptbench.models.layers import named_layers
 
 
 def build_own(model: Model) -> nn.Module:
@@ -34,8 +34,7 @@ def _try_out(network: nn.Module, images: Tensor, classes: int) -> None:
     executed: list[str] = []
     hooks = [
         each.register_forward_hook(lambda *_, name=name: executed.append(name))
-        for name, each in network.named_modules()
-        if isinstance(each, Layer)
+        for name, each in named_layers(network).items()
     ]
     logits = network.eval()(images)
     for hook in hooks:

@@ -10,7 +10,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from ptbench.describe.run import Model
 from ptbench.models.build import build
-from ptbench.models.layers import Layer
+from ptbench.models.layers import named_layers
 
 
 class Size(NamedTuple):
@@ -41,7 +41,7 @@ def measure(model: Model) -> Size:
             logits.sum().backward()
     except (AssertionError, RuntimeError, TypeError, ZeroDivisionError) as error:  # how timm's models refuse a size
         raise ValueError(str(error).partition("\n")[0] or "timm refuses that size") from error
-    layers = {name: each for name, each in network.named_modules() if isinstance(each, Layer)}
+    layers = named_layers(network)
     return Size(
         parameters=sum(parameter.numel() for parameter in network.parameters()),
         parameter_names=tuple(name for name, _ in network.named_parameters()),

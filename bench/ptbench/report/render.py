@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from ptbench.errors import BadInput
-from ptbench.files import replacing
+from ptbench.files import write_whole
 from ptbench.report.contests import Contest, contests
 from ptbench.report.document import Section, Table
 from ptbench.report.figures.gallery import figure_sections
@@ -66,7 +66,7 @@ def render(
         for name, of_kind in tables.items():
             (path := reports / "tables" / f"{name}.tex").unlink(missing_ok=True)
             if of_kind:
-                _write(path, "\n\n".join(map(as_latex, of_kind)) + "\n")
+                write_whole(path, ("\n\n".join(map(as_latex, of_kind)) + "\n").encode())
         figures = list(figure_sections(results, compared, reports / "figures", deadline))
         sections = [
             Section(title="Findings", points=found),
@@ -78,18 +78,13 @@ def render(
             *provenance(results.summary, folders, options),
         ]
         for name, write in {"report.md": report_markdown, "report.html": report_html}.items():
-            _write(reports / name, write(reports.name, list(filter(None, sections))))
+            write_whole(reports / name, write(reports.name, list(filter(None, sections))).encode())
 
     main = tables["optimizers"] + tables["crossed"] if tables["crossed"] else tables["methods"] or tables["optimizers"]
     twins = tables["gap"] if results.summary["parameter_distance"].notna().any() else []
     _print([*main, *twins, *tables["published"]])
     print("", *found, *figures[-1].points, sep="\n")
     print(f"\nFor a browser: {reports / 'report.html'}\nReport: {reports / 'report.md'}")
-
-
-def _write(path: Path, text: str) -> None:
-    with replacing(path) as partial:
-        partial.write_text(text, encoding="utf-8")
 
 
 def _tables(results: Results, compared: Sequence[Contest], worth: Sequence[Worth]) -> dict[str, list[Table]]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ptbench.errors import BadInput
-from ptbench.files import replacing
+from ptbench.files import write_whole
 
 Line = dict[str, Any]
 
@@ -97,8 +97,7 @@ def is_number(cell: str) -> bool:
 
 
 def write_lines(path: Path, columns: Iterable[str], lines: list[Line]) -> None:
-    with replacing(path) as partial:
-        partial.write_bytes(as_csv(columns, lines))
+    write_whole(path, as_csv(columns, lines))
 
 
 def as_csv(columns: Iterable[str], lines: list[Line]) -> bytes:

@@ -4,7 +4,6 @@ Weights and logits carry the digest of the weights in their names, and a record,
 So the files of two executions of one run are never taken for each other.
 """
 
-import hashlib
 import io
 import json
 from collections.abc import Callable, Sequence
@@ -26,7 +25,7 @@ from torch import Tensor
 from ptbench.data.source import load
 from ptbench.describe.run import Checkpoint, Run
 from ptbench.errors import Damaged
-from ptbench.files import replacing
+from ptbench.files import digest_bytes, write_whole
 from ptbench.jobs import Job
 from ptbench.results.metrics import Scores
 from ptbench.results.pruned import Bits, pack
@@ -146,8 +145,7 @@ class Store:
         return [record.weights.get(each.epoch) if (record := records[each.run]) else None for each in run.parents]
 
     def finish(self, run: Run, record: Record) -> None:
-        with replacing(self.folder(run) / layout.RECORD) as partial:
-            partial.write_text(record.model_dump_json(indent=1), encoding="utf-8")
+        write_whole(self.folder(run) / layout.RECORD, record.model_dump_json(indent=1).encode())
         self._resume_path(run).unlink(missing_ok=True)
 
     # Weights and logits
@@ -169,9 +167,8 @@ class Store:
     def save_weights(self, checkpoint: Checkpoint, record: Record, weights: Tensors) -> None:
         """Store the weights, and enter their digest in the record."""
         content = safetensors.torch.save(_portable(weights))
-        record.weights[checkpoint.epoch] = _digest(content)
-        with replacing(self.weights_path(checkpoint, record)) as partial:
-            partial.write_bytes(content)
+        record.weights[checkpoint.epoch] = digest_bytes(content)
+        write_whole(self.weights_path(checkpoint, record), content)
 
     def load_weights(self, checkpoint: Checkpoint) -> Tensors:
         record = self.record(checkpoint.run)
@@ -181,8 +178,7 @@ class Store:
 
     def save_logits(self, checkpoint: Checkpoint, record: Record, images: str, logits: NDArray[np.float32]) -> None:
         np.save(content := io.BytesIO(), logits)  # given a path, NumPy does not say why a write failed
-        with replacing(self.logits_path(checkpoint, record, images)) as partial:
-            partial.write_bytes(content.getbuffer())
+        write_whole(self.logits_path(checkpoint, record, images), content.getvalue())
 
     def load_logits(self, checkpoint: Checkpoint, record: Record, images: str) -> NDArray[np.float32]:
         return _read_logits(self.logits_path(checkpoint, record, images))
@@ -193,8 +189,8 @@ class Store:
         return self.folder(run) / layout.MASKS
 
     def save_masks(self, run: Run, masks: Tensors) -> None:
-        with replacing(self._masks_path(run)) as partial:
-            partial.write_bytes(safetensors.numpy.save({name: pack(mask.numpy()) for name, mask in masks.items()}))
+        packed = {name: pack(mask.numpy()) for name, mask in masks.items()}
+        write_whole(self._masks_path(run), safetensors.numpy.save(packed))
 
     def load_masks(self, run: Run) -> Bits | None:
         """None if they are missing."""
@@ -230,8 +226,8 @@ class Store:
 
     def save_state(self, run: Run, record: Record, state: Tensors) -> None:
         """The record travels inside the file, so that the two cannot disagree."""
-        with replacing(self._resume_path(run)) as partial:
-            partial.write_bytes(safetensors.torch.save(_portable(state), {"record": record.model_dump_json()}))
+        content = safetensors.torch.save(_portable(state), {"record": record.model_dump_json()})
+        write_whole(self._resume_path(run), content)
 
     def resumable(self, job: Job) -> Record | None:
         """The record of an interrupted execution, if continuing it gives all that the job asks."""
@@ -249,12 +245,8 @@ class Store:
         return safetensors.torch.load(self._resume_path(run).read_bytes())
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
-
-
 def _read_weights(path: Path) -> bytes:
-    if not path.stem.endswith(_digest(content := path.read_bytes())):
+    if not path.stem.endswith(digest_bytes(content := path.read_bytes())):
         raise Damaged(path, "its content does not have the digest in its name")
     return content
 

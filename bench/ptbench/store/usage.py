@@ -53,7 +53,7 @@ def remove_weights(results: Path, suites: Sequence[str], everything: bool) -> No
     if not everything:
         unfinished = {_setting(line) for path in results.glob("*/unfinished.csv") for line in read_lines(path, SETTING)}
         kept |= _keys(line for line in lines if _setting(line) in unfinished)
-    freed = [_remove(folder) for folder in folders if folder.name in chosen - kept]
+    freed = [_remove(folder) for folder in folders if folder.name in chosen and folder.name not in kept]
     print(f"Removed the weights of {sum(map(bool, freed)):,} runs, which frees {decimal(sum(freed))}.")
     if left := sum(bool(_sizes(folder)["Weights"]) for folder in folders if not suites or folder.name in chosen):
         hint = "" if everything else " Add --all to remove those for unfinished rows, or for none, too."

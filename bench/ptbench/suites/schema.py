@@ -120,13 +120,8 @@ def respelt(schema: type[Settings], table: dict[str, Any]) -> dict[str, Any]:
     def words(annotation: Any) -> list[str]:
         return [annotation] if isinstance(annotation, str) else [w for a in get_args(annotation) for w in words(a)]
 
-    def spell(value: Any, known: list[str]) -> Any:
-        if isinstance(value, list):
-            return [spell(each, known) for each in value]
-        return respell(value, known) if isinstance(value, str) else value
-
-    fields = schema.model_fields
-    return table | {key: spell(table[key], words(fields[key].annotation)) for key in fields if key in table}
+    texts = {key: field for key, field in schema.model_fields.items() if isinstance(table.get(key), str)}
+    return table | {key: respell(table[key], words(field.annotation)) for key, field in texts.items()}
 
 
 def validate(schema: type[S], table: dict[str, Any], place: Callable[[str], str] = str) -> S:

@@ -4,8 +4,7 @@ import itertools
 import re
 import shlex
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from pathlib import Path
 
 from ptbench import own_code
@@ -33,11 +32,7 @@ class Suite:
     corrupted: bool  # whether to score on corrupted images too, where they are supplied
     training_curves: bool  # whether points of progress are scored on training images too
     entries: list[Entry]
-
-    @cached_property
-    def labels(self) -> dict[str, str]:
-        """Each label, by itself and as it was typed."""
-        return {typed: each.label for each in self.entries for typed in (each.label, each.typed_label)}
+    labels: dict[str, str]  # each label, by itself and as it was typed
 
     def select(self, only: Sequence[str]) -> list[Entry]:
         """Apply `--only`."""
@@ -70,25 +65,26 @@ def load_suite(
         check_size(sum(count_runs(each.method_class, each.settings, each.grid) for each in tables))
         entries = [entry for each in tables for entry in each.entries(sample)]
         _check_constants(outline, entries)
+        labels = {typed: each.label for each in entries for typed in (each.label, each.typed_label)}
+        reference = "single" if outline.reference is None else respell(outline.reference, labels)
+        if outline.reference is not None and reference not in labels:
+            raise ValueError(f"reference: {unknown('method', reference, labels)}")
         if len({(e.dataset, e.model, e.label, e.budget, e.seed) for e in entries}) < len(entries):
             raise ValueError("methods: two rows have one label; remove the repeated value of a sweep, or rename one")
     except ValueError as error:
         raise BadInput(f"{origin}: {error}") from error
     options = [word for text in overrides for word in ("--set", text)] + (["--name", name] if name else [])
-    loaded = Suite(
+    return Suite(
         name=_folder_name(path, overrides, name),
         origin=origin,
         command=shlex.join(["ptbench", "run", Path(suite).name, *options]),
-        reference="",
+        reference=labels.get(reference, ""),
         note=outline.note,
         corrupted=outline.corrupted,
         training_curves=outline.training_curves,
         entries=entries,
+        labels=labels,
     )
-    reference = loaded.labels.get(respell(outline.reference, loaded.labels) if outline.reference else "single", "")
-    if outline.reference is not None and not reference:
-        raise BadInput(f"{origin}: reference: {unknown('method', outline.reference, loaded.labels)}")
-    return replace(loaded, reference=reference)
 
 
 def _check_constants(outline: Outline, entries: list[Entry]) -> None:
