@@ -17,6 +17,9 @@ def notes(experiment: Experiment) -> Iterator[str]:
         )
     if searches := len(experiment.open_searches):
         yield f"Rates to tune: {searches}. A grid whose best rate is at its edge is extended, which adds to those runs."
+    if experiment.suite.in_flops:
+        budgets = {(row.entry.dataset, row.entry.model, row.entry.budget): None for row in experiment.rows}
+        yield "Budgets in epochs: " + "; ".join(f"{budget} for {model} on {name}" for name, model, budget in budgets)
     for model in dict.fromkeys(job.run.model for job in experiment.jobs):
         height, width, _ = model.image_shape
         if (stride := measure(model).stem_stride) > 1 and max(height, width) <= SMALL_IMAGE:

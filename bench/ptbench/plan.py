@@ -111,10 +111,10 @@ def blaming(place: str) -> Iterator[None]:
         raise BadInput(f"{place}: {error}") from error
 
 
-def base_run(entry: Entry, source: Source, auto_precision: Precision) -> Run:
-    dataset, train = load(source), entry.train
+def model_for(name: str, source: Source) -> Model:
+    dataset = load(source)
     _, height, width, channels = dataset.train.pixels.shape
-    model = Model(name=entry.model, image_shape=(height, width, channels), classes=dataset.classes)
+    model = Model(name=name, image_shape=(height, width, channels), classes=dataset.classes)
     try:
         check_known(model)
     except ValueError as error:
@@ -123,9 +123,19 @@ def base_run(entry: Entry, source: Source, auto_precision: Precision) -> Run:
         measure(model)
     except ValueError as error:
         raise ValueError(f"models: {model.name} cannot take {source.name} ({height} x {width}): {error}") from error
+    return model
+
+
+def whole_epoch_flops(model: str, source: Source) -> int:
+    """Of all the training images, so the same for every batch size."""
+    return measure(model_for(model, source)).train_flops * len(load(source).train)
+
+
+def base_run(entry: Entry, source: Source, auto_precision: Precision) -> Run:
+    dataset, train = load(source), entry.train
     return Run(
         data=TrainingSet(fingerprint=dataset.train.fingerprint, images=len(dataset.train)),
-        model=model,
+        model=model_for(entry.model, source),
         optimizer=train.optimizer,
         lr=train.rate,
         weight_decay=train.weight_decay,

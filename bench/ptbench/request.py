@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ptbench.data.names import supplied_names
 from ptbench.startup import lasting
 from ptbench.suites.suite import Suite, load_suite
 
@@ -24,7 +23,7 @@ class Request:
     name: str | None = None
 
     def load_suite(self) -> Suite:
-        return load_suite(self.suite or "", self.overrides, self.name, supplied_names(self.data))
+        return load_suite(self.suite or "", self.overrides, self.name, self.data)
 
     @lasting()
     def prepare(self, fresh_store: Path | None = None) -> "Experiment":

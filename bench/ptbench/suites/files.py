@@ -14,6 +14,7 @@ from ptbench.suites.schema import Train
 Table = dict[str, Any]
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
+BUDGET_KEYS = {"epochs", "flops"}  # either replaces the other
 
 
 def locate(suite: str, folder: Path = Path()) -> Path:
@@ -56,6 +57,8 @@ def change(base: Table, changes: Table) -> Table:
                 raise BadInput(f"methods.{typed}: another table is also {name}; remove one, or give it a kind")
             named[name] = table
         changes = changes | {"methods": named}
+    if not BUDGET_KEYS.isdisjoint(changes):
+        base = {key: value for key, value in base.items() if key not in BUDGET_KEYS}
     return _merge(base, changes)
 
 

@@ -10,7 +10,7 @@ from ptbench.tuning.grid import FIRST_POWERS
 MOST_RUNS = 100_000
 
 
-def count_runs(method: type[Method], settings: dict[str, Any], grid: Grid) -> int:
+def count_runs(method: type[Method], settings: dict[str, Any], grid: Grid, budgets: int) -> int:
     """Every member of every row counts as one, and so does every member of a search's first trials."""
 
     def counts(key: str, default: object) -> list[int]:
@@ -20,7 +20,7 @@ def count_runs(method: type[Method], settings: dict[str, Any], grid: Grid) -> in
     points = math.prod(len(as_list(value)) for key, value in settings.items() if key != "members")
     tuned = "tune" in (str(each).lower() for each in as_list(settings.get("lr")))
     repeats = grid.seeds + tuned * len(FIRST_POWERS) * max(counts("trial_seeds", 1))
-    return sum(members) * points * len(grid.datasets) * len(grid.models) * len(grid.epochs) * repeats
+    return sum(members) * points * len(grid.datasets) * len(grid.models) * budgets * repeats
 
 
 def check_size(runs: int) -> None:

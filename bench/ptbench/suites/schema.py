@@ -43,7 +43,7 @@ class Grid(Settings):
 
     datasets: Several[str]
     models: Several[Annotated[str, AfterValidator(model_name)]]
-    epochs: Several[PositiveInt]
+    epochs: Several[PositiveInt] | None = None  # the top-level flops stands in for it
     seeds: PositiveInt = 1
 
 
@@ -58,6 +58,7 @@ class Sample(Settings):
 class Outline(Settings):
     """The remaining top-level keys."""
 
+    flops: Several[PositiveFloat] | None = None
     reference: str | None = None
     note: str = ""
     corrupted: bool = True

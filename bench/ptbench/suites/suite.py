@@ -3,11 +3,13 @@
 import itertools
 import re
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from ptbench import own_code
+from ptbench.data.names import supplied_names
 from ptbench.describe.keys import digest
 from ptbench.describe.optimizers import CONSTANTS, USUAL_CONSTANTS
 from ptbench.errors import BadInput, unknown
@@ -27,6 +29,7 @@ class Suite:
     name: str  # of its output folders
     origin: str  # how messages refer to it
     command: str  # that runs all of it from its own folder, whose path may name its author
+    in_flops: bool  # whether the budgets were stated in FLOPs
     reference: str
     note: str
     corrupted: bool  # whether to score on corrupted images too, where they are supplied
@@ -44,10 +47,8 @@ def _names(entry: Entry) -> Names:
     return Names([entry.dataset], [entry.model], methods, [str(entry.budget)], [str(entry.seed)])
 
 
-def load_suite(
-    suite: str, overrides: Sequence[str] = (), name: str | None = None, own_data: Collection[str] = ()
-) -> Suite:
-    """Read and check a built-in suite or a TOML file. A name in `own_data` is never taken for a built-in data set."""
+def load_suite(suite: str, overrides: Sequence[str] = (), name: str | None = None, data: Path = Path("data")) -> Suite:
+    """Read and check a built-in suite or a TOML file. The images in `data` are read only for a budget in FLOPs."""
     path = files.locate(suite)
     table = files.override(files.read(path), overrides)
     origin = " ".join([suite, *(f"--set {text}" for text in overrides)])
@@ -61,9 +62,12 @@ def load_suite(
             raise ValueError("extends: allowed in a suite file only")
         outline, sample = validate(Outline, table), validate(Sample, respelt(Sample, table))
         check_keys(outline.train, list(Train.model_fields), "train.")
+        if outline.flops and "epochs" in table:
+            raise ValueError("flops: the suite has epochs too; allowed: one of them")
+        own_data = supplied_names(data)
         tables = [MethodTable(method, table, outline, own_data) for method in outline.methods]
-        check_size(sum(count_runs(each.method_class, each.settings, each.grid) for each in tables))
-        entries = [entry for each in tables for entry in each.entries(sample)]
+        check_size(sum(count_runs(each.method_class, each.settings, each.grid, len(each.budgets)) for each in tables))
+        entries = [entry for each in tables for entry in each.entries(sample, partial(_epoch_flops, data))]
         _check_constants(outline, entries)
         labels = {typed: each.label for each in entries for typed in (each.label, each.typed_label)}
         reference = "single" if outline.reference is None else respell(outline.reference, labels)
@@ -78,6 +82,7 @@ def load_suite(
         name=_folder_name(path, overrides, name),
         origin=origin,
         command=shlex.join(["ptbench", "run", Path(suite).name, *options]),
+        in_flops=bool(outline.flops),
         reference=labels.get(reference, ""),
         note=outline.note,
         corrupted=outline.corrupted,
@@ -85,6 +90,13 @@ def load_suite(
         entries=entries,
         labels=labels,
     )
+
+
+def _epoch_flops(data: Path, dataset: str, model: str, sample: Sample) -> int:
+    from ptbench.data.source import Source  # any other suite is read without importing torch
+    from ptbench.plan import whole_epoch_flops
+
+    return whole_epoch_flops(model, Source(folder=data, name=dataset, **dict(sample)))
 
 
 def _check_constants(outline: Outline, entries: list[Entry]) -> None:

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 from ptbench.data.names import BUILT_IN_DATA
@@ -12,6 +12,9 @@ from ptbench.spelling import respell
 from ptbench.suites import files
 from ptbench.suites.entry import Entry
 from ptbench.suites.schema import Grid, Outline, Sample, Train, as_list, check_keys, respelt, validate
+
+EpochFlops = Callable[[str, str, Sample], int]
+"""What training takes for one pass over a data set, given its name, a model's, and which of the images are used."""
 
 
 class MethodTable:
@@ -32,6 +35,9 @@ class MethodTable:
             )
         check_keys(self.own, ["kind", *fields, *Train.model_fields, *Grid.model_fields], f"methods.{name}.")
         self.grid = validate(Grid, top | self.own, self.place)
+        self.budgets = self.grid.epochs or outline.flops or []
+        if not self.budgets:
+            raise ValueError("epochs: this key is required, unless flops gives the budget")
         self.datasets = {
             each if each in own_data else respell(each, BUILT_IN_DATA): None for each in self.grid.datasets
         }
@@ -48,7 +54,12 @@ class MethodTable:
             return f"train.{key}"
         return key if key not in self.own and key in Grid.model_fields else f"methods.{self.name}.{key}".rstrip(".")
 
-    def entries(self, sample: Sample) -> Iterator[Entry]:
+    def entries(self, sample: Sample, epoch_flops: EpochFlops) -> Iterator[Entry]:
+        places = [
+            (dataset, model, budget)
+            for dataset, model in itertools.product(self.datasets, self.grid.models)
+            for budget in self.grid.epochs or _epochs_for(self.budgets, epoch_flops(dataset, model, sample), model)
+        ]
         for values in itertools.product(*map(as_list, self.settings.values())):
             typed = dict(zip(self.settings, values, strict=True))
             point = respelt(self.method_class, respelt(Train, typed))
@@ -57,9 +68,7 @@ class MethodTable:
             checked = dict(train) | dict(method)
             point |= {key: checked[key] for key in self.swept if checked.get(key) == point[key]}  # 1.0 for 1
             label, typed_label = self._label(point), self._label(typed)
-            for dataset, model, budget, seed in itertools.product(
-                self.datasets, self.grid.models, self.grid.epochs, range(self.grid.seeds)
-            ):
+            for (dataset, model, budget), seed in itertools.product(places, range(self.grid.seeds)):
                 yield Entry(
                     table=self.name,
                     label=label,
@@ -77,6 +86,15 @@ class MethodTable:
     def _label(self, point: files.Table) -> str:
         values = ",".join(f"{key}={_text(point[key])}" for key in self.swept)
         return f"{self.name}[{values}]" if values else self.name
+
+
+def _epochs_for(budgets: Sequence[float], epoch_flops: int, model: str) -> list[int]:
+    """To the nearest, so that a row's train_flops, which lacks the partial batches, gives that row's budget."""
+    if round(min(budgets) / epoch_flops) < 1:
+        raise ValueError(
+            f"flops: {min(budgets):.3g} is less than an epoch of {model}; allowed: {epoch_flops:.3g} or more"
+        )
+    return list(dict.fromkeys(round(flops / epoch_flops) for flops in budgets))
 
 
 def _text(value: Any) -> str:
