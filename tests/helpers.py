@@ -16,6 +16,7 @@ from ptbench.data.arrays import Images
 from ptbench.data.source import Dataset, load
 from ptbench.describe.run import Model, TrainingSet
 from ptbench.experiment import Experiment
+from ptbench.methods.choices import Stretch
 from ptbench.methods.masks import random_masks
 from ptbench.models.build import build
 from ptbench.results.csv_files import SUMMARY_COLUMNS
@@ -117,7 +118,7 @@ def make_step(run, device=CPU, mask_seed=None, warm=True, **placement):
     """On a GPU the step replays as a graph."""
     cuda = device.type == "cuda"
     network = build(run.model)
-    masks = {} if mask_seed is None else random_masks(network, (0.5, 1), mask_seed)
+    masks = {} if mask_seed is None else random_masks(network, Stretch(0.5, 1), mask_seed)
     data = DeviceData(toy_dataset(train=run.data.images, side=run.model.image_shape[0]), device)
     placed = Placement(**{"device": device, "capture": cuda} | placement)
     step = Step(run, network, masks, data, placed, new_stream(device))
@@ -166,7 +167,7 @@ class Project:
 
     def experiment(self, *overrides, only=(), results="results", device=CPU):
         own_code.look_again()
-        suite = load_suite(str(self.folder / "suite.toml"), overrides)
+        suite = load_suite(str(self.folder / "suite.toml"), overrides, data=self.folder / "data")
         return Experiment(suite, device, self.folder / "data", self.folder / results, only)
 
     def train(self, *overrides, **options):

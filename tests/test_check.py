@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from helpers import PRUNE_TUNE, ROOT, SINGLE, row
 from ptbench import LinearDecay
 from ptbench.methods import masks
+from ptbench.methods.choices import Stretch
 from ptbench.results.csv_files import SUMMARY_COLUMNS, write_lines
 from ptbench.training.step import Step
 
@@ -165,7 +166,9 @@ def test_a_second_training_passes_but_not_a_copy_nor_rows_from_the_same_store(pr
 def keep_all_or_nothing(monkeypatch):
     """One child of a pair keeps every weight, and so the other none."""
     made = masks.random_masks
-    monkeypatch.setattr(masks, "random_masks", lambda model, kept, *rest: made(model, (0, kept[1] // 1), *rest))
+    monkeypatch.setattr(
+        masks, "random_masks", lambda model, kept, *rest: made(model, Stretch(0, kept.end // 1), *rest[:3])
+    )
 
 
 def ignore_the_masks(monkeypatch):

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from helpers import base_run
 from ptbench.describe.run import Model
+from ptbench.methods.choices import Stretch
 from ptbench.methods.masks import prunable_weights, random_masks
 from ptbench.methods.prune_tune import PruneTune
 from ptbench.models.build import build
@@ -29,7 +30,7 @@ def test_every_convolution_and_linear_weight_is_prunable_but_the_classifier():
 
 @given(st.floats(0, 0.99), st.integers(0, 2**62))
 def test_each_layer_has_the_sparsity_to_the_nearest_weight(sparsity, seed):
-    for mask in random_masks(WRN, (sparsity, 1), seed).values():
+    for mask in random_masks(WRN, Stretch(sparsity, 1), seed).values():
         assert abs(int((~mask).sum()) - sparsity * mask.numel()) <= 0.5
 
 
@@ -72,7 +73,7 @@ def test_a_partition_refuses_another_sparsity():
 
 @given(st.floats(0, 0.99), st.sampled_from(["layer", "global"]), st.integers(0, 99))
 def test_neurons_are_pruned_whole(sparsity, scope, seed):
-    masks = random_masks(WRN, (sparsity, 1), seed, "neuron", scope)
+    masks = random_masks(WRN, Stretch(sparsity, 1), seed, "neuron", scope)
     assert {name: mask.shape for name, mask in masks.items()} == {n: w.shape for n, w in prunable_weights(WRN).items()}
     kept = [mask.flatten(1).all(1) for mask in masks.values()]
     assert torch.equal(torch.cat(kept), torch.cat([mask.flatten(1).any(1) for mask in masks.values()]))

@@ -6,6 +6,7 @@ import torch
 
 from helpers import CPU, base_run, pictures, row, toy_dataset
 from ptbench.describe.run import Model, charged_epochs, lineage
+from ptbench.methods.choices import Stretch
 from ptbench.methods.masks import random_masks
 from ptbench.methods.registry import ALIASES
 from ptbench.models.build import build
@@ -77,7 +78,7 @@ def test_each_real_model_takes_a_step_with_dropout_under_a_mask(name):
     model = Model(name=name, image_shape=(32, 32, 3), classes=3, dropout=0.3)
     run = base_run(model=model, bag=0.02, batch_size=2, lr=0.01)
     network, data = build(model), DeviceData(toy_dataset(side=32), CPU)
-    step = Step(run, network, random_masks(network, (0.5, 1), 0, "neuron"), data, Placement(device=CPU))
+    step = Step(run, network, random_masks(network, Stretch(0.5, 1), 0, "neuron"), data, Placement(device=CPU))
     before = step.masked[0][0].clone()
     take_steps([step.epoch(0)], step.placement)
     step.check_masks()

@@ -10,6 +10,7 @@ from helpers import CPU, base_run, make_step, toy_dataset, train, weights
 from ptbench import Constant, Schedule
 from ptbench.describe.optimizers import OptimizerName
 from ptbench.describe.run import Model, TrainingSet
+from ptbench.methods.choices import Stretch
 from ptbench.methods.masks import random_masks
 from ptbench.models.build import build
 from ptbench.training import step as step_module
@@ -41,7 +42,7 @@ def test_the_step_learns_as_a_plain_loop_does(device):
 @pytest.mark.parametrize("name", OPTIMIZERS)
 def test_pruned_weights_are_exactly_zero_at_every_step_while_the_others_move(name, changes, device):
     step = make_step(base_run(optimizer=name, lr=0.01, **changes), device, mask_seed=0)
-    masks, before = random_masks(step.network, (0.5, 1), 0), weights(step)
+    masks, before = random_masks(step.network, Stretch(0.5, 1), 0), weights(step)
     steps = step.epoch(0)
     for _ in range(step.run.steps_per_epoch + 1):
         for layer, mask in masks.items():

@@ -84,7 +84,7 @@ def describe_time(experiment: Experiment, seconds: float) -> None:
 
 def plan(experiment: Experiment) -> None:
     describe_work(experiment)
-    epochs = sum(job.epochs * job.run.bag for job in experiment.jobs)
+    epochs = sum(job.epochs * job.run.epoch_cost for job in experiment.jobs)
     flops = sum(train_flops(job.run, job.epochs) for job in experiment.jobs)
     print(f"Full cost, with shared runs counted once: {round(epochs, 1):,.12g} epochs, {flops:.2e} FLOPs")
     training = [job for job, need in experiment.pending.items() if need is Need.TRAINING]

@@ -14,6 +14,7 @@ import torch
 from ptbench import Constant
 from ptbench.data.source import load
 from ptbench.describe.optimizers import OptimizerName
+from ptbench.methods.choices import Stretch
 from ptbench.methods.masks import random_masks
 from ptbench.models.build import build
 from ptbench.models.layers import dropout
@@ -44,7 +45,7 @@ class Parts:
 
     def step(self, optimizer="nesterov", masked=False, **changes):
         network, stream = build(self.run.model), new_stream(self.placement.device)
-        masks = random_masks(network, (0.5, 1), 0) if masked else {}
+        masks = random_masks(network, Stretch(0.5, 1), 0) if masked else {}
         step = Step(self.run.replace(optimizer=optimizer, **changes), network, masks, self.data, self.placement, stream)
         step.warm_up()
         return step
@@ -122,7 +123,7 @@ def test_augmentation(compare, parts):
 
 def test_mask_making(compare, parts):
     network = build(parts.run.model)
-    assert compare(lambda: random_masks(network, (0.5, 1), 0))
+    assert compare(lambda: random_masks(network, Stretch(0.5, 1), 0))
 
 
 def test_evaluation(compare, parts):

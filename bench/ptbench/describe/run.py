@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from torch import Tensor, nn
 
 Precision = Literal["float32", "bfloat16"]
+Widths = Literal["inner", "all"]
 
 CHUNK = 256
 """The most images in one pass of a full batch. BatchNorm normalises each pass, so this is part of the protocol."""
@@ -32,11 +34,24 @@ class TrainingSet:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Narrowing:
+    """How a compact network's shape follows from the full one's. An inner width joins one layer to one other."""
+
+    sparsity: float
+    widths: Widths
+
+    def kept_of(self, width: int) -> int:
+        """Rounded down, so that complementary children fit side by side."""
+        return max(math.floor(round((1 - self.sparsity) * width, 6)), 1)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Model:
     name: str
     image_shape: tuple[int, int, int]  # height, width, channels
     classes: int
     dropout: float = 0.0
+    narrowing: Narrowing | None = None
     code: str = field(init=False, default="")  # the fingerprint of a user's own model
 
     def __post_init__(self) -> None:
@@ -123,6 +138,16 @@ class Run:
         return -(-self.images // self.passes_per_step) if self.batch_size == "full" else self.batch_size
 
     @property
+    def epoch_cost(self) -> float:
+        """What an epoch is charged: its FLOPs, where those of the full network on all the images are 1."""
+        if not self.model.narrowing:
+            return self.bag
+        from ptbench.models.size import measure  # reading a suite must not import torch
+
+        full = dataclasses.replace(self.model, narrowing=None)
+        return self.bag * measure(self.model).train_flops / measure(full).train_flops
+
+    @property
     def inherited_epochs(self) -> int:
         """How long the first weights had already been trained."""
         return max((parent.run.inherited_epochs + parent.epoch for parent in self.parents), default=0)
@@ -175,4 +200,4 @@ def lineage(checkpoints: Iterable[Checkpoint]) -> dict[Run, int]:
 
 def charged_epochs(checkpoints: Iterable[Checkpoint]) -> float:
     """What it costs to make these checkpoints from nothing, whatever is stored or shared with other methods."""
-    return round(sum(epochs * run.bag for run, epochs in lineage(checkpoints).items()), 9)
+    return round(sum(epochs * run.epoch_cost for run, epochs in lineage(checkpoints).items()), 9)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from ptbench.methods.choices import Choice
 from ptbench.methods.pruning import Granularity, Scope
 from ptbench.models.layers import hidden_layers
 
@@ -14,21 +15,21 @@ def prunable_weights(model: nn.Module) -> dict[str, Tensor]:
 
 def random_masks(
     model: nn.Module,
-    kept: tuple[float, float],
+    kept: Choice,
     seed: int,
     granularity: Granularity = "connection",
     scope: Scope = "layer",
+    kept_of_convolutions: Choice | None = None,
 ) -> dict[str, Tensor]:
-    """Shuffle the weights or neurons of each layer, or of all together, and keep those between two quantiles."""
+    """Choose among the weights or neurons of each layer, or of all together."""
     generator, weights = torch.Generator().manual_seed(seed), prunable_weights(model)
-
-    def choose(count: int) -> Tensor:
-        ranks = torch.randperm(count, generator=generator)
-        return (ranks >= round(kept[0] * count)) & (ranks < round(kept[1] * count))
-
     counts = [len(weight) if granularity == "neuron" else weight.numel() for weight in weights.values()]
-    choices = choose(sum(counts)).split(counts) if scope == "global" else map(choose, counts)
+    if scope == "global":
+        drawn = list(kept.draw(sum(counts), generator).split(counts))
+    else:
+        choices = [(kept_of_convolutions or kept) if weight.ndim > 2 else kept for weight in weights.values()]
+        drawn = [choice.draw(count, generator) for choice, count in zip(choices, counts, strict=True)]
     return {
         name: chosen.view(len(weight), -1).expand_as(weight.flatten(1)).reshape(weight.shape)
-        for (name, weight), chosen in zip(weights.items(), choices, strict=True)
+        for (name, weight), chosen in zip(weights.items(), drawn, strict=True)
     }

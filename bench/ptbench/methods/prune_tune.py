@@ -1,15 +1,16 @@
 """Prune and tune (Whitaker and Whitley 2022)."""
 
 import math
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from ptbench.describe.keys import derive_seed
-from ptbench.describe.run import Checkpoint, Run
+from ptbench.describe.run import Checkpoint, Model, Narrowing, Run, Widths
 from ptbench.describe.schedules import SCHEDULES
 from ptbench.methods.base import Method
-from ptbench.methods.pruning import Granularity, Partition, Pruning, RandomPruning, Scope
+from ptbench.methods.pruning import Balanced, Granularity, Partition, Pruning, RandomPruning, Rescale, Scope
 
 BAG = 0.9
 
@@ -20,12 +21,15 @@ class PruneTune(Method):
     members: PositiveInt = 6
     child_epochs: PositiveInt | None = None
     parent_epochs: PositiveInt | None = None
-    masks: Literal["anti_random", "random", "partition"] = "anti_random"
+    masks: Literal["anti_random", "random", "partition", "balanced"] = "anti_random"
     sparsity: float = Field(default=0.5, ge=0, lt=1)
-    granularity: Granularity = "connection"
+    conv_sparsity: float | None = Field(default=None, ge=0, lt=1)
+    granularity: Literal[Granularity, "channel"] = "connection"
+    widths: Widths = "inner"
     scope: Scope = "layer"
+    rescale: Rescale = "none"
     bagging: bool = False
-    tuning: Literal["one_cycle", "constant"] = "one_cycle"
+    tuning: Literal["one_cycle", "constant", "cosine", "linear_decay"] = "one_cycle"
     tuning_lr: PositiveFloat | None = None
 
     @model_validator(mode="before")
@@ -45,38 +49,78 @@ class PruneTune(Method):
         if self.masks == "anti_random" and self.members % 2:
             raise ValueError(
                 f"members = {self.members} is odd, but anti_random masks come in pairs; "
-                'allowed: an even number, or masks = "random"'
+                'allowed: an even number, or masks = "balanced" or "random"'
             )
         if self.masks == "anti_random" and self.sparsity != 0.5:
             raise ValueError(
                 f"sparsity = {self.sparsity}, but anti_random masks split the weights in half; "
-                'allowed: 0.5, or masks = "random"'
+                'allowed: 0.5, or masks = "balanced" or "random"'
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _choices_agree(self) -> Self:
+        compact = self.granularity == "channel"
+        if compact and self.scope == "global":
+            raise ValueError('scope = "global" would give compact children different shapes; allowed: "layer"')
+        if self.widths != "inner" and not compact:
+            raise ValueError('widths says which channels are removed; allowed with: granularity = "channel"')
+        if self.conv_sparsity is not None and (
+            compact or self.scope == "global" or self.masks not in ("balanced", "random")
+        ):
+            raise ValueError(
+                'conv_sparsity is allowed with: masks = "balanced" or "random", scope = "layer", '
+                'and granularity = "connection" or "neuron"'
             )
         return self
 
     def checkpoints(self, base: Run) -> list[Checkpoint]:
-        child_epochs = self.child_epochs or max(base.epochs // 20, 1)  # the paper's 10 of 200
-        parent_epochs = self.parent_epochs or base.epochs - self.members * child_epochs
+        model = self._child_model(base.model)
+        cost = base.replace(model=model, bag=1).epoch_cost
+        child_epochs = self.child_epochs or round(max(base.epochs // 20, 1) / cost)  # the paper's 10 of 200
+        parent_epochs = self.parent_epochs or math.floor(round(base.epochs - self.members * child_epochs * cost, 9))
         if parent_epochs < 1:
             raise ValueError(
                 f"members = {self.members} with child_epochs = {child_epochs} leaves the parent none of the "
-                f"{base.epochs} epochs; allowed: members x child_epochs below {base.epochs}, or set parent_epochs"
+                f"{base.epochs} epochs; allowed: members x child_epochs up to {int((base.epochs - 1) / cost)}, "
+                "or set parent_epochs"
             )
         parent = base.replace(epochs=parent_epochs)
         lr = self.tuning_lr or (parent.last_rate() if self.tuning == "constant" else base.lr)
         child = base.replace(
-            epochs=child_epochs, schedule=SCHEDULES[self.tuning], lr=lr, bag=BAG if self.bagging else 1
+            model=model, epochs=child_epochs, schedule=SCHEDULES[self.tuning], lr=lr, bag=BAG if self.bagging else 1
         )
-        return [
-            child.replace(member=member, start=self._pruning(parent, member)).end() for member in range(self.members)
-        ]
+        starts = [self._pruning(parent, member, model.narrowing) for member in range(self.members)]
+        return [child.replace(member=member, start=start).end() for member, start in enumerate(starts)]
 
-    def _pruning(self, parent: Run, member: int) -> Pruning:
+    def _child_model(self, full: Model) -> Model:
+        if self.granularity != "channel" or not self.sparsity:
+            return full
+        from ptbench.methods.compact import check_compact  # reading a suite must not import torch
+
+        sparsity = 1 - 1 / self.members if self.masks == "partition" else self.sparsity
+        model = replace(full, narrowing=Narrowing(sparsity=sparsity, widths=self.widths))
+        try:
+            check_compact(model)
+        except ValueError as error:
+            raise ValueError(
+                f'{full.name} cannot have compact children: {error}; allowed: granularity = "connection" or "neuron"'
+            ) from error
+        return model
+
+    def _pruning(self, parent: Run, member: int, narrowing: Narrowing | None) -> Pruning:
         common: dict[str, Any] = {"parents": (parent.end(),)}
-        if self.sparsity:  # unpruned children are the same runs, whatever would have been pruned
-            common |= {"granularity": self.granularity, "scope": self.scope}
+        prunes = bool(self.sparsity or self.conv_sparsity)
+        if prunes:  # unpruned children are the same runs, whatever would have been pruned
+            common |= {"narrowing": narrowing} if narrowing else {"granularity": self.granularity, "scope": self.scope}
+            common |= {"rescale": self.rescale}
         if self.masks == "partition":
             return Partition(part=member, parts=self.members, seed=derive_seed(parent.seed, 0, "mask"), **common)
+        common |= {"sparsity": self.sparsity}
+        if self.conv_sparsity != self.sparsity:
+            common |= {"conv_sparsity": self.conv_sparsity}
+        if self.masks == "balanced" and prunes:
+            return Balanced(part=member, parts=self.members, seed=derive_seed(parent.seed, 0, "mask"), **common)
         complement = self.masks == "anti_random" and member % 2 == 1
         seed = derive_seed(parent.seed, member - 1 if complement else member, "mask")
-        return RandomPruning(sparsity=self.sparsity, seed=seed, complement=complement, **common)
+        return RandomPruning(seed=seed, complement=complement, **common)

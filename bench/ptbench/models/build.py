@@ -9,6 +9,7 @@ from torch import nn
 
 from ptbench import own_code
 from ptbench.describe.run import Model
+from ptbench.models.channels import remove_channels
 from ptbench.models.layers import add_dropout, hidden_layers
 from ptbench.models.lenet import LeNet
 from ptbench.models.names import COMMON_WRNS, LENET_WIDTHS, is_ours, timm_names, unknown_model, wrn_size
@@ -56,6 +57,8 @@ def build(model: Model, seed: int = 0) -> nn.Module:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         network = build_own(model) if model.is_own else _from_timm(model)
+    if model.narrowing:
+        remove_channels(network, model)
     if model.dropout:
         add_dropout(dropout_sites(network) if wrn_size(model.name) else hidden_layers(network).values(), model.dropout)
     return network

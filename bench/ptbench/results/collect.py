@@ -156,9 +156,9 @@ def _progress(row: Row, records: Records) -> Iterator[Line]:
         progress = records[run].progress
         seen = progress.get(dataset.seen.fingerprint, {}) if row.training_curves else {}
         for epoch, scores in progress.get(dataset.scored.fingerprint, {}).items():
-            if epoch <= epochs and (cost := round(spent + epoch * run.bag, 9)) < end:
+            if epoch <= epochs and (cost := round(spent + epoch * run.epoch_cost, 9)) < end:
                 yield _point(row, cost, 0, scores, seen.get(epoch))
-        spent += epochs * run.bag
+        spent += epochs * run.epoch_cost
 
 
 def _point(row: Row, epochs: float, members: int, scores: Scores, seen: Scores | None) -> Line:
