@@ -186,6 +186,13 @@ def test_compact_rows_train_resume_and_reach_the_reports_and_the_api(project, tm
     assert accuracy == pytest.approx(float(compact["accuracy"]))
 
 
+def test_children_have_one_shape_where_a_width_is_made_of_two_layers_outputs():
+    """GhostNet concatenates them, and adds the result to a shortcut."""
+    model = cifar("ghostnet_050")
+    child = untuned(runs(model, widths="all")[0], build(model))
+    assert child(images(model)).shape == (3, 10)
+
+
 OWN = """
 import torch
 from torch import nn

@@ -57,7 +57,10 @@ def _doomed(network: nn.Module, model: Model, unwanted: Unwanted) -> list[tuple[
     for group in graph.get_all_groups():
         writers, readers = ([i.dep.target.module for i in group if _role(i) == role] for role in ("writes", "reads"))
         wanted = model.narrowing.widths == "all" or len(writers) == len(readers) == 1
-        if wanted and writers and set(writers) <= set(order) and all(map(_is_separable, group)):
+        # A layer that writes only a part of the width, as before a concatenation, would lose a different number of
+        # channels in each child.
+        whole = {len(writer.weight) for writer in writers} == {len(group[0].idxs)}
+        if wanted and whole and set(writers) <= set(order) and all(map(_is_separable, group)):
             groups[min(map(order.__getitem__, writers))] = group
     if not groups:
         raise ValueError(f"it has no {'inner ' * (model.narrowing.widths == 'inner')}channels that can be removed")
