@@ -11,6 +11,7 @@ from ptbench import BadInput, Benchmark
 from ptbench.describe.run import Model, charged_epochs
 from ptbench.methods.compact import unwanted
 from ptbench.methods.prune_tune import PruneTune
+from ptbench.methods.recipe import Compact
 from ptbench.models.build import build
 from ptbench.models.channels import silence_channels
 from ptbench.models.layers import named_layers
@@ -156,6 +157,18 @@ def test_a_row_is_charged_its_flops_and_spends_all_but_a_part_of_an_epoch(budget
     charged = charged_epochs(run.end() for run in family)
     assert charged == pytest.approx(family[0].inherited_epochs + members * family[0].epochs * share)
     assert budget - 1 < charged <= budget
+
+
+@given(st.integers(3, 200), st.integers(1, 4), st.sampled_from(["lenet_s", "wrn_10_1"]))
+def test_the_named_recipe_fills_the_budget_and_leaves_its_parent_a_fifth_or_a_little_more(budget, members, name):
+    family = Compact(members=members).checkpoints(base_run(model=cifar(name), epochs=budget))
+    assert budget - 1 < charged_epochs(family) <= budget
+    assert 0 <= family[0].run.inherited_epochs - round(budget / 5) <= 1
+
+
+def test_the_named_recipes_children_take_what_a_given_parent_leaves():
+    child = Compact(parent_epochs=50).checkpoints(base_run(model=cifar("wrn_16_4"), epochs=100))[0].run
+    assert (child.inherited_epochs, child.epochs) == (50, 49)
 
 
 def test_compact_rows_train_resume_and_reach_the_reports_and_the_api(project, tmp_path):

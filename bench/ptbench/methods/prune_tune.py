@@ -14,6 +14,9 @@ from ptbench.methods.pruning import Balanced, Granularity, Partition, Pruning, R
 
 BAG = 0.9
 
+Masks = Literal["anti_random", "random", "partition", "balanced"]
+Tuning = Literal["one_cycle", "constant", "cosine", "linear_decay"]
+
 
 class PruneTune(Method):
     """Clones of one parent, each pruned with its own mask and tuned briefly; the parent is not a member."""
@@ -21,7 +24,7 @@ class PruneTune(Method):
     members: PositiveInt = 6
     child_epochs: PositiveInt | None = None
     parent_epochs: PositiveInt | None = None
-    masks: Literal["anti_random", "random", "partition", "balanced"] = "anti_random"
+    masks: Masks = "anti_random"
     sparsity: float = Field(default=0.5, ge=0, lt=1)
     conv_sparsity: float | None = Field(default=None, ge=0, lt=1)
     granularity: Literal[Granularity, "channel"] = "connection"
@@ -29,7 +32,7 @@ class PruneTune(Method):
     scope: Scope = "layer"
     rescale: Rescale = "none"
     bagging: bool = False
-    tuning: Literal["one_cycle", "constant", "cosine", "linear_decay"] = "one_cycle"
+    tuning: Tuning = "one_cycle"
     tuning_lr: PositiveFloat | None = None
 
     @model_validator(mode="before")
@@ -77,7 +80,7 @@ class PruneTune(Method):
     def checkpoints(self, base: Run) -> list[Checkpoint]:
         model = self._child_model(base.model)
         cost = base.replace(model=model, bag=1).epoch_cost
-        child_epochs = self.child_epochs or round(max(base.epochs // 20, 1) / cost)  # the paper's 10 of 200
+        child_epochs = self.child_epochs or self.usual_child_epochs(base.epochs, cost)
         parent_epochs = self.parent_epochs or math.floor(round(base.epochs - self.members * child_epochs * cost, 9))
         if parent_epochs < 1:
             raise ValueError(
@@ -92,6 +95,10 @@ class PruneTune(Method):
         )
         starts = [self._pruning(parent, member, model.narrowing) for member in range(self.members)]
         return [child.replace(member=member, start=start).end() for member, start in enumerate(starts)]
+
+    def usual_child_epochs(self, budget: int, cost: float) -> int:
+        """`cost` is that of a child's epoch, in epochs of the parent."""
+        return round(max(budget // 20, 1) / cost)  # the paper's 10 of 200
 
     def _child_model(self, full: Model) -> Model:
         if self.granularity != "channel" or not self.sparsity:

@@ -9,6 +9,7 @@ ALIASES = {
     "independent": "ptbench_baselines.independent:Independent",
     "snapshot": "ptbench_baselines.snapshot:Snapshot",
     "prune_tune": "ptbench.methods.prune_tune:PruneTune",
+    "compact": "ptbench.methods.recipe:Compact",
     "dropout": "ptbench_baselines.dropout:Dropout",
     "bagged": "ptbench_baselines.bagged:Bagged",
     "fge": "ptbench_baselines.fge:FGE",
