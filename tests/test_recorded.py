@@ -5,7 +5,9 @@ import re
 import pytest
 from tabulate import tabulate
 
-from helpers import ROOT
+from helpers import ROOT, base_run
+from ptbench.describe.run import Model
+from ptbench.describe.schedules import SCHEDULES
 from ptbench.report.contests import contests
 from ptbench.report.formats.markdown import as_markdown
 from ptbench.report.frames import read_summary, read_trials
@@ -16,6 +18,7 @@ from ptbench.report.tables.scores import score_table
 from ptbench.suites.suite import load_suite
 
 RECORDED = ROOT / "results" / "recorded"
+RECIPE = ROOT / "bench" / "recipe"
 STUDIES = ["optimizers-small", "stability-small", "batching"]
 USUAL_RATES = {"nesterov": 0.1, "momentum": 0.1, "sgd": 1.0, "adam": 0.001}
 
@@ -27,8 +30,9 @@ def text(path):
 @pytest.mark.parametrize(
     "suite",
     [
-        *("regression", *STUDIES),
+        *("regression", "beyond-small", *STUDIES),
         *map(str, sorted([*ROOT.glob("bench/rates/*.toml"), ROOT / "bench/gaps/gaps.toml"])),
+        *(str(RECIPE / name) for name in ("recipe-fine.toml", "balanced-masks.toml")),
     ],
 )
 def test_recorded_rows_are_those_of_their_suite(suite):
@@ -46,6 +50,25 @@ def test_built_in_rates_are_the_winners_on_validation(name):
         if name == "standard":
             grid = grid.assign(accuracy=grid["accuracy"] + (grid.index == USUAL_RATES[train.optimizer]))
         assert train.lr == grid.sort_values(["accuracy", "nll"], ascending=[False, True]).index[0]
+
+
+def searched_runs(entry):
+    """On the search's model, all of whose widths are inner ones."""
+    model = Model(name="lenet_m", image_shape=(32, 32, 3), classes=10)
+    settings = entry.train.model_dump(include={"optimizer", "lr", "weight_decay", "batch_size", "augment"})
+    base = base_run(model=model, epochs=entry.budget, schedule=SCHEDULES[entry.train.schedule], **settings)
+    return entry.method.model_copy(update={"widths": "inner"}).checkpoints(base)
+
+
+def test_beyond_small_has_the_winners_of_equally_many_trials_on_validation():
+    coarse, fine = (load_suite(str(RECIPE / f"recipe-{name}.toml")).entries for name in ("coarse", "fine"))
+    trials = read_summary(RECORDED / "recipe-fine").set_index("method")
+    assert set(trials["evaluate_on"]) == {"validation"}
+    for entry in load_suite("beyond-small", ["seeds=1"]).entries:
+        family = {"compact": "pruned"}.get(entry.label, entry.label)
+        assert len({tuple(searched_runs(each)) for each in (*coarse, *fine) if each.label.startswith(family)}) == 11
+        best = trials["accuracy"][trials.index.str.startswith(family)].idxmax()
+        assert [searched_runs(each) for each in fine if each.label == best] == [searched_runs(entry)]
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "reports" / "recorded").iterdir()))
@@ -69,6 +92,11 @@ def test_the_magnitude_example_has_its_recorded_table():
     suite = load_suite(str(ROOT / "docs/examples/magnitude.toml"), ["datasets=cifar10", "models=lenet_s", "seeds=5"])
     assert list(results.summary["config"]) == [entry.config for entry in suite.entries]
     assert as_markdown(score_table(next(contests(results.summary, results.curves)))) in text("docs/own-work.md")
+
+
+def test_beyond_has_the_recorded_table():
+    results = read_results([RECORDED / "beyond-small"])
+    assert as_markdown(score_table(next(contests(results.summary, results.curves)))) in text("docs/beyond.md")
 
 
 @pytest.mark.parametrize("suite", ["paper-small", "paper-ablations"])
