@@ -4,6 +4,8 @@ import itertools
 import statistics
 import tempfile
 import time
+import timeit
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
@@ -14,7 +16,9 @@ import torch
 from ptbench import Constant
 from ptbench.data.source import load
 from ptbench.describe.optimizers import OptimizerName
-from ptbench.methods.choices import Stretch
+from ptbench.describe.run import Narrowing, Widths
+from ptbench.methods.choices import Deal, Stretch
+from ptbench.methods.compact import cut_out
 from ptbench.methods.masks import random_masks
 from ptbench.models.build import build
 from ptbench.models.layers import dropout
@@ -44,11 +48,19 @@ class Parts:
         self.scored = load(job.source).scored
 
     def step(self, optimizer="nesterov", masked=False, **changes):
-        network, stream = build(self.run.model), new_stream(self.placement.device)
+        run = self.run.replace(optimizer=optimizer, **changes)
+        network, stream = build(run.model), new_stream(self.placement.device)
         masks = random_masks(network, Stretch(0.5, 1), 0) if masked else {}
-        step = Step(self.run.replace(optimizer=optimizer, **changes), network, masks, self.data, self.placement, stream)
+        placement = replace(self.placement, compiled=frozenset(run.model for _ in self.placement.compiled))
+        step = Step(run, network, masks, self.data, placement, stream)
         step.warm_up()
         return step
+
+    def halved(self, widths):
+        return replace(self.run.model, narrowing=Narrowing(sparsity=0.5, widths=widths))
+
+    def predict(self, step):
+        return predict(step.network, self.data, "float32", self.scored)
 
 
 def trainer(step):
@@ -93,22 +105,46 @@ def test_batching(batch_size, compare, device, tmp_path, workload):
     step.close()
 
 
+def relative_time(usual, other, seconds):
+    """Of two functions that return their seconds. They take turns, since a machine's pace drifts."""
+    ratios, stop, before = [], time.monotonic() + 5 * seconds, usual()
+    while not ratios or time.monotonic() < stop:
+        between, after = other(), usual()
+        ratios.append(2 * between / (before + after))
+        before = after
+    return statistics.median(ratios)
+
+
 def test_cost_of_a_mask(wrn, benchmark, device, seconds, summary, tmp_path, workload):
-    """Dense and masked steps take turns, since the difference is smaller than a machine's drift."""
     parts = Parts(tmp_path, wrn, device, workload.part_steps)
     steps = [parts.step(masked=masked) for masked in (False, True)]
-    dense, masked = map(trainer, steps)
-    costs, stop = [], time.monotonic() + 5 * seconds
-
-    def take_turns():
-        while not costs or time.monotonic() < stop:
-            before, cost, after = dense(), masked(), dense()
-            costs.append(2 * cost / (before + after) - 1)
-
-    benchmark.pedantic(take_turns)
-    summary.notes.append(f"A mask changes the time of a step of {wrn} by {statistics.median(costs):+.1%}.")
+    cost = benchmark.pedantic(relative_time, [*map(trainer, steps), seconds]) - 1
+    summary.notes.append(f"A mask changes the time of a step of {wrn} by {cost:+.1%}.")
     for step in steps:
         step.check_masks()
+        step.close()
+
+
+@pytest.mark.parametrize("widths", get_args(Widths))
+@pytest.mark.parametrize("parent", ["wrn_16_4", "wrn_28_10"])
+def test_compact_children(parent, widths, benchmark, device, seconds, summary, tmp_path, workload):
+    parts = Parts(tmp_path, parent, device, workload.part_steps)
+    steps = [parts.step(masked=True), parts.step(model=parts.halved(widths))]
+
+    def predictor(step):
+        parts.predict(step)
+        return lambda: timeit.timeit(lambda: parts.predict(step), number=1)
+
+    def gains():
+        return [1 / relative_time(*map(timed, steps), seconds) for timed in (trainer, predictor)]
+
+    tuning, inference = benchmark.pedantic(gains)
+    summary.notes.append(
+        f"Compact children of {parent} with {widths} widths halved tune {tuning:.2f} times and predict "
+        f"{inference:.2f} times as fast as masked ones."
+    )
+    for step in steps:
+        assert step.loss_sum.isfinite()
         step.close()
 
 
@@ -126,9 +162,20 @@ def test_mask_making(compare, parts):
     assert compare(lambda: random_masks(network, Stretch(0.5, 1), 0))
 
 
+def test_balanced_masks(compare, parts):
+    network = build(parts.run.model)
+    assert compare(lambda: random_masks(network, Deal(0.5, 0, 6), 0))
+
+
+def test_cutting_out_a_child(compare, parts):
+    model = parts.halved("all")
+    child, weights = build(model), build(parts.run.model).state_dict()
+    assert compare(lambda: cut_out(child, model, weights, Stretch(0.5, 1), 0))
+
+
 def test_evaluation(compare, parts):
     step = parts.step()
-    logits = compare(lambda: predict(step.network, parts.data, "float32", parts.scored), len(parts.scored) / BATCH)
+    logits = compare(lambda: parts.predict(step), len(parts.scored) / BATCH)
     assert len(logits) == len(parts.scored)
     step.close()
 
