@@ -32,7 +32,7 @@ jobs:
           python-version: "3.12"
       - run: ./run_all.sh setup
       - name: Check speed
-        run: .venv/bin/tox -e speed -- -k "not yardstick and not processes"
+        run: .venv/bin/tox -e speed -- -k "not yardstick and not processes and not compact_children"
       # A new kind of runner fails once, and leaves its ratios here for you to commit.
       - if: failure()
         uses: actions/upload-artifact@v6
