@@ -32,7 +32,7 @@ def text(path):
     [
         *("regression", "beyond-small", *STUDIES),
         *map(str, sorted([*ROOT.glob("bench/rates/*.toml"), ROOT / "bench/gaps/gaps.toml"])),
-        *(str(RECIPE / name) for name in ("recipe-fine.toml", "balanced-masks.toml")),
+        *(str(RECIPE / name) for name in ("recipe-fine.toml", "balanced-masks.toml", "no-parent.toml")),
     ],
 )
 def test_recorded_rows_are_those_of_their_suite(suite):
@@ -97,6 +97,14 @@ def test_the_magnitude_example_has_its_recorded_table():
 def test_beyond_has_the_recorded_table():
     results = read_results([RECORDED / "beyond-small"])
     assert as_markdown(score_table(next(contests(results.summary, results.curves)))) in text("docs/beyond.md")
+
+
+def test_the_control_without_a_parent_costs_what_compact_does():
+    compact = read_summary(RECORDED / "beyond-small").query("method == 'compact'")
+    control = read_summary(RECORDED / "no-parent")
+    assert list(control["inference_flops"]) == list(compact["inference_flops"])
+    assert control["train_flops"].mean() / compact["train_flops"].mean() == pytest.approx(1.02, abs=0.005)
+    assert f"{control['accuracy'].mean():.2f} ± {control['accuracy'].sem():.2f}%" in text("docs/beyond.md")
 
 
 @pytest.mark.parametrize("suite", ["paper-small", "paper-ablations"])
