@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -81,7 +82,13 @@ def in_training(project):
 
 
 def workers(command):
-    return [each for each in psutil.Process(command.pid).children() if "spawn_main" in " ".join(each.cmdline())]
+    """Other children, such as lscpu, may end between being listed and being read."""
+    found = []
+    for child in psutil.Process(command.pid).children():
+        with suppress(psutil.NoSuchProcess):
+            if "spawn_main" in " ".join(child.cmdline()):
+                found.append(child)
+    return found
 
 
 def test_twenty_kills_at_random_moments(project):
