@@ -20,6 +20,7 @@ import torch
 from torch import nn
 from torchvision import transforms
 
+from ptbench.data.source import Source, load
 from ptbench.experiment import Experiment
 from ptbench.suites.suite import load_suite
 from ptbench.training.placement import find_device, hardware, versions
@@ -86,6 +87,7 @@ def fast(path, model, epochs, seeds, device):
 
 def main(path, model="wrn_16_4", epochs="5", seeds="4"):
     path, epochs, seeds, device = Path(path), int(epochs), int(seeds), find_device("auto")
+    load(Source(folder=path.parent, name=path.stem))  # writes a missing CIFAR file before the plain loops open it
     with ProcessPoolExecutor(seeds, multiprocessing.get_context("spawn")) as pool:
         started = [pool.submit(plain, path, model, epochs, seed, device) for seed in range(seeds)]
         loops = {"ptbench": fast(path, model, epochs, seeds, device), "plain": [each.result() for each in started]}
