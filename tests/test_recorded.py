@@ -20,6 +20,7 @@ from ptbench.suites.suite import load_suite
 RECORDED = ROOT / "results" / "recorded"
 RECIPE = ROOT / "bench" / "recipe"
 STUDIES = ["optimizers-small", "stability-small", "batching"]
+RATES_CHOSEN = ["demo", "quick", "standard"]
 USUAL_RATES = {"nesterov": 0.1, "momentum": 0.1, "sgd": 1.0, "adam": 0.001}
 
 
@@ -31,7 +32,8 @@ def text(path):
     "suite",
     [
         *("regression", "beyond-small", *STUDIES),
-        *map(str, sorted([*ROOT.glob("bench/rates/*.toml"), ROOT / "bench/gaps/gaps.toml"])),
+        *(str(ROOT / f"bench/rates/rates-{name}.toml") for name in RATES_CHOSEN),
+        str(ROOT / "bench/gaps/gaps.toml"),
         *(str(RECIPE / name) for name in ("recipe-fine.toml", "balanced-masks.toml", "no-parent.toml")),
     ],
 )
@@ -40,7 +42,7 @@ def test_recorded_rows_are_those_of_their_suite(suite):
     assert list(read_summary(RECORDED / loaded.name)["config"]) == [entry.config for entry in loaded.entries]
 
 
-@pytest.mark.parametrize("name", ["demo", "quick", "standard"])
+@pytest.mark.parametrize("name", RATES_CHOSEN)
 def test_built_in_rates_are_the_winners_on_validation(name):
     trials = read_summary(RECORDED / f"rates-{name}")
     assert set(trials["evaluate_on"]) == {"validation"}
@@ -112,6 +114,18 @@ def test_recorded_slices_of_the_paper_follow_their_suite(suite):
     summary = read_summary(RECORDED / suite)
     assert set(summary["config"]) <= {entry.config for entry in load_suite(suite).entries}
     assert list(summary["follows"]) == [f"{suite}/{label}" for label in summary["method"]]
+
+
+def test_the_table_of_what_is_recorded_counts_the_rows_of_each_command(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    lines = re.findall(r"\| `\./run_all\.sh (?!test)(\S+)(.*)` \| (.*) \|", text("docs/recorded.md"))
+    assert lines
+    for name, options, stated in lines:
+        suite = load_suite(name)
+        entries = suite.select(options.split(" --only ")[1:])
+        folder = RECORDED / suite.name
+        recorded = set(read_summary(folder)["config"]) if folder.exists() else set()
+        assert stated == f"{sum(entry.config in recorded for entry in entries)} of {len(entries)} rows", name + options
 
 
 def test_the_reproduction_has_the_recorded_tables():
