@@ -2,6 +2,7 @@
 
 import re
 
+import pandas as pd
 import pytest
 from tabulate import tabulate
 
@@ -126,6 +127,12 @@ def test_the_table_of_what_is_recorded_counts_the_rows_of_each_command(monkeypat
         folder = RECORDED / suite.name
         recorded = set(read_summary(folder)["config"]) if folder.exists() else set()
         assert stated == f"{sum(entry.config in recorded for entry in entries)} of {len(entries)} rows", name + options
+
+
+def test_performance_has_the_recorded_accuracy_of_both_loops():
+    loops = pd.read_csv(RECORDED / "learning.csv").groupby("loop")["accuracy"]
+    cell = {loop: f"{accuracy.mean():.1f} ± {accuracy.sem():.1f}%" for loop, accuracy in loops}
+    assert f"{cell['ptbench']} and the plain loop {cell['plain']}" in text("docs/performance.md")
 
 
 def test_the_reproduction_has_the_recorded_tables():
