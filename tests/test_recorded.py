@@ -21,7 +21,6 @@ from ptbench.suites.suite import load_suite
 RECORDED = ROOT / "results" / "recorded"
 RECIPE = ROOT / "bench" / "recipe"
 STUDIES = ["optimizers-small", "stability-small", "batching"]
-RATES_CHOSEN = ["demo", "quick", "standard"]
 USUAL_RATES = {"nesterov": 0.1, "momentum": 0.1, "sgd": 1.0, "adam": 0.001}
 
 
@@ -33,7 +32,7 @@ def text(path):
     "suite",
     [
         *("regression", "beyond-small", *STUDIES),
-        *(str(ROOT / f"bench/rates/rates-{name}.toml") for name in RATES_CHOSEN),
+        *(str(path) for path in sorted(ROOT.glob("bench/rates/*.toml")) if path.stem != "rates-wrn"),  # wants a GPU
         str(ROOT / "bench/gaps/gaps.toml"),
         *(str(RECIPE / name) for name in ("recipe-fine.toml", "balanced-masks.toml", "no-parent.toml")),
     ],
@@ -43,7 +42,7 @@ def test_recorded_rows_are_those_of_their_suite(suite):
     assert list(read_summary(RECORDED / loaded.name)["config"]) == [entry.config for entry in loaded.entries]
 
 
-@pytest.mark.parametrize("name", RATES_CHOSEN)
+@pytest.mark.parametrize("name", ["demo", "quick", "standard"])
 def test_built_in_rates_are_the_winners_on_validation(name):
     trials = read_summary(RECORDED / f"rates-{name}")
     assert set(trials["evaluate_on"]) == {"validation"}
