@@ -3,12 +3,10 @@
 import dataclasses
 import math
 import multiprocessing
-import signal
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from multiprocessing import resource_tracker
 from multiprocessing.connection import wait
 from typing import Self
 
@@ -19,12 +17,9 @@ from ptbench.jobs import Job
 from ptbench.progress import Display
 from ptbench.startup import start_worker
 from ptbench.store.runs import Need, Store
-from ptbench.training import worker
+from ptbench.training import interrupts, worker
 from ptbench.training.placement import Placement
 from ptbench.training.step import FastPathFailed
-
-# Terminals and clusters send these to every process. Only the command is to act on them.
-REQUESTS_TO_STOP = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR2}
 
 
 class _Worker:
@@ -34,12 +29,7 @@ class _Worker:
         self.jobs: dict[str, Job] = {}
         self.connection, other_end = context.Pipe()
         self.process = context.Process(target=start_worker, args=(other_end,))
-        resource_tracker.ensure_running()  # starting it would unblock the signals
-        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, REQUESTS_TO_STOP)  # which the new process inherits
-        try:
-            self.process.start()
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+        self.process.start()
         other_end.close()
         self.send((store, placement))
 
@@ -130,7 +120,8 @@ class Scheduler:
                 self._close(job)
                 continue
             if not isinstance(taker, _Worker):
-                self.workers.append(taker := _Worker(self.store, dataclasses.replace(self.placement, device=taker)))
+                with interrupts.held_back():  # until the worker is listed, and so will be stopped
+                    self.workers.append(taker := _Worker(self.store, dataclasses.replace(self.placement, device=taker)))
             taker.jobs[job.run.key] = job
             taker.send(job)
             self.display.started(job)
