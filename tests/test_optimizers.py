@@ -51,19 +51,23 @@ CONSTANTS = st.fixed_dictionaries({}, optional={"beta1": BETAS, "beta2": BETAS, 
 @pytest.mark.parametrize("name", OPTIMIZERS)
 @given(constants=CONSTANTS, decay=st.sampled_from([0.0, 0.1]), seed=st.integers(0, 99))
 def test_each_optimizer_follows_its_formula_in_float64(name, constants, decay, seed):
-    """Gradients range from 1e-11 to 1, so that a wrong epsilon shows."""
+    """Gradients range from 1e-11 to 1, so that a wrong epsilon shows.
+
+    Each step starts from the optimizer's weights. With beta2 = 0, Adam divides by one gradient, which can throw a
+    weight far and would magnify the rounding of earlier steps.
+    """
     random = torch.Generator().manual_seed(seed)
-    expected = torch.randn(37, dtype=torch.float64, generator=random)
-    parameter, rate = torch.nn.Parameter(expected.clone()), torch.zeros((), dtype=torch.float64)
+    parameter = torch.nn.Parameter(torch.randn(37, dtype=torch.float64, generator=random))
+    rate = torch.zeros((), dtype=torch.float64)
     optimizer = make_optimizer(base_run(optimizer=name, weight_decay=decay, **constants), [parameter], rate)
     update = formula(name, decay, **constants)
     for each in (0.03, 0.1, 0.0, 0.2, 0.05, 0.01):
         gradient = torch.randn(37, dtype=torch.float64, generator=random) * torch.logspace(-11, 0, 37).double()
         parameter.grad = gradient.clone()
         rate.fill_(each)
+        expected = update(parameter.detach(), gradient, each)
         optimizer.step()
-        expected = update(expected, gradient, each)
-        torch.testing.assert_close(parameter.detach(), expected, rtol=0, atol=1e-13)
+        torch.testing.assert_close(parameter.detach(), expected, rtol=1e-12, atol=1e-12)
 
 
 @pytest.mark.parametrize("name", OPTIMIZERS)
